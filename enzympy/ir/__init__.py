@@ -1,0 +1,1 @@
+"""A small typed SSA form of LLVM IR that can be edited."""

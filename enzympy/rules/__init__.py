@@ -1,0 +1,1 @@
+"""What is known about operations and library functions, one row each."""

@@ -1,0 +1,1 @@
+"""Support code that is emitted into the output."""

@@ -1,0 +1,1 @@
+"""The passes that turn `__enzyme_*` calls into derivatives."""
