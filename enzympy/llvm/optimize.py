@@ -1,14 +1,67 @@
-"""LLVM's optimisation pipelines, from text to text."""
+"""LLVM's optimisation passes, from text to text."""
 
-from functools import cache
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import llvmlite.binding as llvm
 
+from enzympy.llvm.target import hide_foreign_features, restore_foreign_features, target_machine
 
-@cache
-def target_machine(triple: str) -> llvm.TargetMachine:
-    llvm.initialize_all_targets()
-    return llvm.Target.from_triple(triple or llvm.get_process_triple()).create_target_machine(opt=3)
+__all__ = ["SINGLE_PASSES", "optimize", "parse", "run_passes", "target_machine"]
+
+_SIMPLIFY = "function simplification"
+
+# `opt`'s name for a pass, and llvmlite's. llvmlite lacks some; a pass or a pipeline that includes
+# their work stands in for them.
+SINGLE_PASSES = {
+    "adce": "aggressive_dce",
+    "aggressive-instcombine": "aggressive_instcombine",
+    "always-inline": "always_inliner",
+    "argpromotion": "argument_promotion",
+    "break-crit-edges": "break_critical_edges",
+    "constmerge": "constant_merge",
+    "correlated-propagation": _SIMPLIFY,
+    "dce": "dead_code_elimination",
+    "deadargelim": "dead_arg_elimination",
+    "dse": "dead_store_elimination",
+    "early-cse": _SIMPLIFY,
+    "function-attrs": "post_order_function_attributes",
+    "globaldce": "global_dead_code_eliminate",
+    "globalopt": "global_opt",
+    "gvn": _SIMPLIFY,
+    "indvars": _SIMPLIFY,
+    "instcombine": "instruction_combine",
+    "instnamer": "instruction_namer",
+    "instsimplify": "instruction_combine",
+    "ipsccp": "ipsccp",
+    "jl-inst-simplify": "instruction_combine",
+    "jump-threading": "jump_threading",
+    "lcssa": "lcssa",
+    "licm": _SIMPLIFY,
+    "loop-deletion": "loop_deletion",
+    "loop-rotate": "loop_rotate",
+    "loop-simplify": "loop_simplify",
+    "loop-unroll": "loop_unroll",
+    "lower-atomic": "lower_atomic",
+    "lower-invoke": "lower_invoke",
+    "lower-switch": "lower_switch",
+    "mem2reg": "sroa",
+    "memcpyopt": "mem_copy_opt",
+    "mergefunc": "merge_functions",
+    "mergereturn": "unify_function_exit_nodes",
+    "newgvn": "new_gvn",
+    "reassociate": "reassociate",
+    "reg2mem": "register_to_memory",
+    "rpo-function-attrs": "rpo_function_attrs",
+    "sccp": "sccp",
+    "simplifycfg": "simplify_cfg",
+    "sink": "sinking",
+    "sroa": "sroa",
+    "strip": "strip_symbols",
+    "strip-dead-debug-info": "strip_dead_debug_info",
+    "strip-dead-prototypes": "strip_dead_prototype",
+    "tailcallelim": "tail_call_elimination",
+}
 
 
 def parse(text: str) -> llvm.ModuleRef:
@@ -20,10 +73,40 @@ def parse(text: str) -> llvm.ModuleRef:
 
 def optimize(text: str, level: int, *, vectorize: bool = True, unroll: bool = True) -> str:
     """Run `default<O{level}>`."""
-    module = parse(text)
+    module = parse(hide_foreign_features(text))
+    with _pass_builder(module, level, vectorize=vectorize, unroll=unroll) as builder:
+        builder.getModulePassManager().run(module, builder)
+    return restore_foreign_features(str(module))
+
+
+def run_passes(text: str, names: Sequence[str]) -> str:
+    """Run passes of `SINGLE_PASSES` in order."""
+    module = parse(hide_foreign_features(text))
+    for name in names:
+        if SINGLE_PASSES[name] == _SIMPLIFY:
+            _simplify_functions(module)
+            continue
+        manager = llvm.create_new_module_pass_manager()
+        getattr(manager, f"add_{SINGLE_PASSES[name]}_pass")()
+        with _pass_builder(module) as builder:
+            manager.run(module, builder)
+    return restore_foreign_features(str(module))
+
+
+def _simplify_functions(module: llvm.ModuleRef) -> None:
+    for function in module.functions:
+        if not function.is_declaration:
+            with _pass_builder(module, unroll=False) as builder:
+                builder.getFunctionPassManager().run(function, builder)
+
+
+@contextmanager
+def _pass_builder(
+    module: llvm.ModuleRef, level: int = 2, *, vectorize: bool = True, unroll: bool = True
+) -> Iterator[llvm.PassBuilder]:
+    """A builder for one run: llvmlite leaves dangling callbacks in one that has been used."""
     tuning = llvm.create_pipeline_tuning_options(level)
     tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_interleaving = vectorize
     tuning.loop_unrolling = unroll
-    builder = llvm.create_pass_builder(target_machine(module.triple), tuning)
-    builder.getModulePassManager().run(module, builder)
-    return str(module)
+    with llvm.create_pass_builder(target_machine(module.triple), tuning) as builder:
+        yield builder

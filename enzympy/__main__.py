@@ -1,0 +1,3 @@
+from enzympy.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The parts of the command: its arguments, files and messages."""

@@ -1,0 +1,52 @@
+"""Errors and warnings, laid out as compilers lay them out."""
+
+from collections.abc import Iterator, Sequence
+
+import click
+
+from enzympy.diagnostics import EnzympyError
+from enzympy.driver.inputs import Input
+from enzympy.driver.locate import Place, locate, place_in
+from enzympy.driver.unreadable import UnreadableInput
+
+_WIDTH = 160
+
+
+def report(error: EnzympyError, inputs: Sequence[Input] = (), module: str = "") -> None:
+    """Print `error`. `module` is what the pass that raised it was given."""
+    if isinstance(error, UnreadableInput):
+        places = [place_in(error.frames[0], error.text)]
+    else:
+        places = [locate(frame, inputs, module) for frame in error.frames]
+    here = places[0] if places else Place()
+    lines = [
+        _headline(here.position, click.style("error:", fg="red", bold=True), error.reason),
+        *_quote(here),
+    ]
+    for depth, (frame, place) in enumerate(zip(error.frames, places, strict=True)):
+        if frame.function:
+            position = f" at {place.position}" if depth and place.position else ""
+            lines.append(
+                f"  {'called from' if depth else 'in'} @{frame.function.removeprefix('@')}{position}"
+            )
+    if error.hint:
+        lines.append(f"  {click.style('hint:', fg='cyan', bold=True)} {error.hint}")
+    click.echo("\n".join(lines), err=True)
+
+
+def warn(message: str) -> None:
+    click.echo(_headline("", click.style("warning:", fg="magenta", bold=True), message), err=True)
+
+
+def _headline(position: str, severity: str, message: str) -> str:
+    return f"{click.style((position or 'enzympy') + ':', bold=True)} {severity} {message}"
+
+
+def _quote(place: Place) -> Iterator[str]:
+    """The line, cut down to the part around its column, and a caret under that."""
+    line = "".join(character if character.isprintable() else " " for character in place.excerpt).rstrip()
+    start = max(len(line) - len(line.lstrip()), place.column - _WIDTH // 2 if len(line) > _WIDTH else 0)
+    if line:
+        yield "    " + line[start : start + _WIDTH] + ("..." if len(line) > start + _WIDTH else "")
+        if place.column > start:
+            yield "    " + " " * (place.column - start - 1) + click.style("^", fg="green", bold=True)

@@ -1,0 +1,111 @@
+"""Running a module's `main` in this process."""
+
+import ctypes
+import os
+import re
+import sys
+from collections.abc import Sequence
+
+import llvmlite.binding as llvm
+
+from enzympy.diagnostics import EnzympyError
+from enzympy.llvm.optimize import parse
+from enzympy.llvm.target import hide_foreign_features, native_layout
+
+# What a C++ compiler links by default. libgcc_s has the JIT's thread-local storage.
+_LIBRARIES = (
+    ["libc++.1.dylib"] if sys.platform == "darwin" else ["libm.so.6", "libgcc_s.so.1", "libstdc++.so.6"]
+)
+
+# The JIT keeps an `atexit` list of its own, which the C library's `exit` knows nothing of.
+_ATEXIT = """
+declare i32 @__cxa_atexit(ptr, ptr, ptr)
+define i32 @enzympy.atexit(ptr %handler) {
+  %status = call i32 @__cxa_atexit(ptr %handler, ptr null, ptr null)
+  ret i32 %status
+}
+"""
+
+_Main = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.POINTER(ctypes.c_char_p), ctypes.c_void_p)
+_Register = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)
+
+
+def run_main(text: str, arguments: Sequence[str], libraries: Sequence[str] = ()) -> None:
+    """Become the program: run its constructors, `main` and destructors, and exit with its status."""
+    definition = re.search(r"^define (.*)@main\(", text, re.MULTILINE)
+    if not definition:
+        raise EnzympyError("there is no `main` to run", hint="add the file that defines it to the inputs")
+    _load([*_LIBRARIES, *libraries])
+    module = _for_this_machine(text)
+    _check_symbols(module, text)
+    destructors = _expose_destructors(module)
+    sys.stdout.flush()
+
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    llvm.initialize_native_asmparser()
+    jit = llvm.create_lljit_compiler()
+    builder = llvm.JITLibraryBuilder().add_ir(module).add_ir(_ATEXIT).add_current_process()
+    for name in ["main", "enzympy.atexit", *destructors]:
+        builder.export_symbol(name)
+    try:
+        program = builder.link(jit, "program")
+    except RuntimeError:  # The JIT has printed the cause.
+        raise EnzympyError("the JIT cannot link this program", hint="use -filetype=obj") from None
+
+    for name in destructors:
+        _Register(program["enzympy.atexit"])(program[name])
+    libc = ctypes.CDLL(None)
+    argv = (ctypes.c_char_p * (len(arguments) + 1))(*map(os.fsencode, arguments), None)
+    status = _Main(program["main"])(len(arguments), argv, ctypes.c_void_p.in_dll(libc, "environ"))
+    libc.exit(0 if definition[1].endswith("void ") else status)
+
+
+def _load(libraries: Sequence[str]) -> None:
+    for library in libraries:
+        try:
+            llvm.load_library_permanently(library)
+        except RuntimeError as error:
+            raise EnzympyError(f"cannot load a library: {error}") from None
+
+
+def _for_this_machine(text: str) -> llvm.ModuleRef:
+    module = parse(hide_foreign_features(text))
+    host = llvm.get_process_triple()
+    if llvm.get_triple_parts(module.triple).Arch != llvm.get_triple_parts(host).Arch:
+        raise EnzympyError(f"code for {module.triple} cannot run on {host}", hint="use -filetype=obj")
+    module.data_layout = native_layout(host)
+    for function in module.functions:
+        if function.name == "atexit" and function.is_declaration:
+            function.name = "enzympy.atexit"
+    return module
+
+
+def _check_symbols(module: llvm.ModuleRef, text: str) -> None:
+    libraries = ctypes.CDLL(None)
+    missing = [
+        value.name
+        for value in [*module.functions, *module.global_variables]
+        if value.is_declaration
+        and value.linkage != llvm.Linkage.external_weak
+        and not value.name.startswith(("llvm.", "enzympy.atexit", "__dso_handle"))
+        and not hasattr(libraries, value.name.removeprefix("\1"))
+        and len(re.findall(rf"@{re.escape(value.name)}(?![-\w.$])", text)) != 1  # More than declared.
+    ]
+    if missing:
+        raise EnzympyError(
+            f"cannot run: no definition of {', '.join(missing)}",
+            hint="add -enzyme"
+            if any("__enzyme_" in name for name in missing)
+            else "add the file that has it to the inputs, or its library with -dlopen",
+        )
+
+
+def _expose_destructors(module: llvm.ModuleRef) -> list[str]:
+    """The functions of `llvm.global_dtors`, made external. The last is to run first."""
+    lists = "".join(str(each) for each in module.global_variables if each.name == "llvm.global_dtors")
+    entries = re.findall(r'i32 (\d+), ptr @"?([^",]+)', lists)
+    names = [name for _, name in sorted(entries, key=lambda entry: int(entry[0]))]
+    for name in names:
+        module.get_function(name).linkage = "external"
+    return names

@@ -1,0 +1,7 @@
+"""Old text that LLVM 22 does not parse."""
+
+EXPANDED = "\f"
+
+
+def upgrade(text: str) -> str:
+    return text
