@@ -1,0 +1,83 @@
+"""Induction variables and exit tests of loops that have one preheader and one latch."""
+
+from typing import NamedTuple
+
+from enzympy.analysis.cfg import Loop
+from enzympy.ir.constants import integer_of
+from enzympy.ir.parser import offset_terms
+from enzympy.ir.types import PTR, IntType
+from enzympy.ir.values import Instruction, Value
+
+NEGATED = {"eq": "ne", "ne": "eq", "lt": "ge", "ge": "lt", "gt": "le", "le": "gt"}
+MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "gt": "lt", "le": "ge", "ge": "le"}
+
+
+class Induction(NamedTuple):
+    """An integer or pointer phi that each iteration advances by `constant + sum(value * scale)`."""
+
+    start: Value
+    advanced: Instruction
+    constant: int
+    terms: list[tuple[Value, int]]
+
+
+class ExitTest(NamedTuple):
+    """The loop goes on while `start + offset + iteration * step  <relation>  bound`."""
+
+    start: Value
+    offset: int
+    step: int
+    relation: str
+    signed: bool
+    bound: Value
+
+
+def induction_of(phi: Instruction, loop: Loop) -> Induction | None:
+    if phi.block is not loop.header or not (phi.type is PTR or isinstance(phi.type, IntType)):
+        return None
+    advanced = at = phi.incoming(loop.latches[0])
+    constant, terms = 0, []
+    while at is not phi:
+        if not isinstance(at, Instruction) or at.opcode not in ("getelementptr", "add", "sub"):
+            return None
+        if at.opcode == "getelementptr":
+            offset, indices = offset_terms(at)
+            constant, at = constant + offset, at.operands[0]
+            terms += indices
+            continue
+        sign, (at, step) = (1 if at.opcode == "add" else -1), at.operands
+        if sign == 1 and loop.defines(step):
+            at, step = step, at
+        if (known := integer_of(step)) is None:
+            terms.append((step, sign))
+        else:
+            constant += sign * known
+    if not isinstance(advanced, Instruction) or any(loop.defines(value) for value, _ in terms):
+        return None
+    start = next(value for value, block in phi.edges() if block not in loop.blocks)
+    return Induction(start, advanced, constant, terms)
+
+
+def exit_test(loop: Loop) -> ExitTest | None:
+    """The test in the latch, if the number of iterations can be worked out from it beforehand."""
+    branch = loop.latches[0].terminator
+    test = branch.operands[0] if branch.opcode == "br" and branch.operands else None
+    if not isinstance(test, Instruction) or test.opcode != "icmp":
+        return None
+    (moving, bound), relation = test.operands, test.predicate[-2:]
+    if loop.defines(bound):
+        moving, bound, relation = bound, moving, MIRRORED[relation]
+    if branch.blocks[0] is not loop.header:
+        relation = NEGATED[relation]
+    for phi in loop.header.phis:
+        induction = induction_of(phi, loop)
+        if not induction or induction.terms or moving not in (phi, induction.advanced) or loop.defines(bound):
+            continue
+        step = induction.constant
+        if relation not in (("ne", "lt", "le") if step > 0 else ("ne", "gt", "ge")) or not step:
+            continue
+        cannot_skip = abs(step).bit_count() == 1 if relation == "ne" else abs(step) == 1
+        if cannot_skip or {"nsw", "nuw", "inbounds"} & set(induction.advanced.flags.split()):
+            offset = 0 if moving is phi else step
+            return ExitTest(induction.start, offset, step, relation, test.predicate[0] == "s", bound)
+    return None

@@ -1,0 +1,100 @@
+"""What bytes are known to hold, as a set of flags for each byte, packed into one int."""
+
+from functools import cache
+from typing import NamedTuple
+
+from enzympy.ir.types import FLOATS, FloatType, Type, VectorType
+
+BYTE = 16
+"""Bits of the int that describe one byte."""
+
+INTEGER, POINTER_BYTE, FLOAT_BYTE, POINTER_START = 1, 2, 4, 8
+FLOAT_START = {type_: 16 << index for index, type_ in enumerate(FLOATS)}
+
+
+class Lane(NamedTuple):
+    """Bytes that are handled as one. Several kinds can be possible; none means unknown."""
+
+    offset: int
+    size: int
+    float_type: FloatType | None
+    """The one float type that the lane can hold, if there is one."""
+    may_be_float: bool
+    may_be_pointer: bool
+
+    @property
+    def is_integer(self) -> bool:
+        return not self.may_be_float and not self.may_be_pointer
+
+
+@cache
+def repeated(pattern: int, period: int, size: int) -> int:
+    """The first `period` bytes of `pattern`, repeated over `size` bytes."""
+    while period < size:
+        pattern, period = pattern | pattern << BYTE * period, 2 * period
+    return part(pattern, 0, size)
+
+
+def every_byte(flags: int, size: int) -> int:
+    return repeated(flags, 1, size)
+
+
+def part(kinds: int, offset: int, size: int) -> int:
+    return kinds >> BYTE * offset & (1 << BYTE * size) - 1
+
+
+def wrapped(kinds: int, period: int) -> int:
+    """Every `period` bytes laid on top of each other."""
+    total = 0
+    while kinds:
+        total, kinds = total | part(kinds, 0, period), kinds >> BYTE * period
+    return total
+
+
+@cache
+def declared(type_: Type) -> int:
+    """The kinds that a type names."""
+    kinds = 0
+    for _, offset, leaf in type_.leaves():
+        scalar = leaf.scalar
+        if isinstance(scalar, FloatType):
+            pattern = FLOAT_START[scalar] | every_byte(FLOAT_BYTE, scalar.size)
+        elif scalar.is_pointer:
+            pattern = POINTER_START | every_byte(POINTER_BYTE, 8)
+        else:
+            pattern = every_byte(INTEGER, scalar.size)
+        kinds |= (repeated(pattern, scalar.size, leaf.size) if isinstance(leaf, VectorType) else pattern) << (
+            BYTE * offset
+        )
+    return kinds
+
+
+@cache
+def lanes(kinds: int, size: int, preferred: Type | None = None) -> tuple[Lane, ...]:
+    """Cut `size` bytes into lanes. `preferred` settles a choice between float types."""
+    found, offset = [], 0
+    while offset < size:
+        flags, room = part(kinds, offset, 1), size - offset
+        floats = [type_ for type_, flag in FLOAT_START.items() if flags & flag and type_.size <= room]
+        if isinstance(preferred, FloatType) and preferred in floats:
+            floats = [preferred]
+        width = max([type_.size for type_ in floats] + [8 if flags & POINTER_START and room >= 8 else 0])
+        if not width:
+            # Integers, parts of something larger, or bytes that nothing is known about.
+            width = next(
+                w
+                for w in (8, 4, 2, 1)
+                if w <= room and not offset % w and part(kinds, offset, w) == every_byte(flags, w) or w == 1
+            )
+        seen = wrapped(part(kinds, offset, width), 1)
+        may_be_float = bool(seen & FLOAT_BYTE) or not seen
+        may_be_pointer = bool(seen & POINTER_BYTE) or (not seen and width == 8)
+        found.append(Lane(offset, width, floats[0] if len(floats) == 1 else None, may_be_float, may_be_pointer))
+        offset += width
+    return tuple(found)
+
+
+def uniform_float(cut: tuple[Lane, ...]) -> FloatType | None:
+    """The float type that every lane holds, if there is one."""
+    type_ = cut[0].float_type if cut else None
+    return type_ if type_ and all(lane.float_type is type_ and lane.size == type_.size for lane in cut) else None
