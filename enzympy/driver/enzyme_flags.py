@@ -10,12 +10,12 @@ from enzympy.options import Options
 
 
 class Flag(NamedTuple):
-    type: click.ParamType = click.BOOL
+    type: "click.ParamType[Any]" = click.BOOL
     field: str | None = None
     """The field of `Options` that it sets. A flag without one is accepted and changes nothing."""
 
 
-def _ignored(names: str, kind: click.ParamType = click.BOOL) -> dict[str, Flag]:
+def _ignored(names: str, kind: "click.ParamType[Any]" = click.BOOL) -> dict[str, Flag]:
     return {f"enzyme-{name}": Flag(kind) for name in names.split()}
 
 
