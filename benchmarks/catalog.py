@@ -1,0 +1,76 @@
+"""The benchmark programs, their sizes, and the groups that get a geometric mean."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+SIZES = ("small", "large")
+
+
+@dataclass(frozen=True)
+class Program:
+    """A file in programs/, with the integers that its `setup` receives at each size."""
+
+    file: str
+    small: tuple[int, ...]
+    large: tuple[int, ...]
+
+    @property
+    def source(self) -> Path:
+        return Path(__file__).parent / "programs" / self.file
+
+    @property
+    def name(self) -> str:
+        return self.source.stem
+
+    def dimensions(self, size: str) -> tuple[int, ...]:
+        return self.small if size == "small" else self.large
+
+
+CORE = [
+    Program("gmm.c", (10, 25, 1000), (64, 50, 1000)),  # dimensions, components, points
+    Program("det.c", (7,), (9,)),  # rows
+    Program("ode.c", (1000, 10), (100_000, 100)),  # states, steps
+    Program("lse.c", (10_000,), (1_280_000,)),  # values
+]
+CLASSIC = [
+    *CORE,
+    Program("ba.c", (16, 800, 3184), (49, 7776, 31_843)),  # cameras, points, observations
+    Program("kmeans.c", (16, 100, 1000), (16, 100, 10_000)),  # dimensions, centres, points
+    Program("lstm.c", (4, 1024, 14), (6, 8192, 14)),  # layers, characters, width
+    Program("llsq.c", (1640, 128), (16_392, 128)),  # points, terms
+]
+LIBRARIES = [
+    Program("vector.cpp", (200, 500), (2000, 500)),  # masses, steps
+    Program("eigen.cpp", (32, 200), (100, 200)),  # states, steps
+]
+MODES = [
+    Program("width1.c", (2000,), (20_000,)),  # steps
+    Program("width8.c", (2000,), (20_000,)),  # steps
+    Program("split.c", (10_000, 8), (100_000, 8)),  # samples, stages
+]
+APPLICATIONS = [
+    Program("heat.c", (64, 100), (200, 100)),  # side, steps
+    Program("waves.cpp", (400, 100), (4000, 100)),  # cells, steps
+    Program("particles.cpp", (500,), (1600,)),  # atoms
+    Program("fem.cpp", (18,), (38,)),  # nodes a side
+    Program("cholesky.c", (140,), (300,)),  # rows
+    Program("mlp.c", (64, 64), (200, 64)),  # width, batch
+    Program("pricing.c", (500, 52), (5000, 52)),  # paths, dates
+    Program("fft.c", (8192,), (65_536,)),  # samples
+    Program("quadrature.cpp", (20,), (200,)),  # frequency
+    Program("pendulums.c", (100_000,), (1_000_000,)),  # steps
+]
+GROUPS = {
+    "core": CORE,
+    "classic": CLASSIC,
+    "libraries": LIBRARIES,
+    "modes": MODES,
+    "applications": APPLICATIONS,
+    "all": CLASSIC + LIBRARIES + MODES + APPLICATIONS,
+}
+
+
+def select(names: list[str]) -> list[Program]:
+    """Return the programs that are named, or are in a named group, in the catalog's order."""
+    grouped = [program for name in names for program in GROUPS.get(name, [])]
+    return [program for program in GROUPS["all"] if program in grouped or program.name in names]
