@@ -1,0 +1,19 @@
+// Points where a partial formula divides by zero or takes log(0), though the function is smooth, and
+// ties, where the choice of operand must not lose or double the derivative.
+#include "../check.h"
+
+double zero_base(const double *x, int n) { return pow(x[0], n) + pow(x[0], n - 1) + pow(x[0], n - 2) * x[1]; }
+
+double zero_base_active_power(const double *x, int n) { return pow(x[0] * x[0], x[1]) + x[1]; }
+
+double squared_distance(const double *x, int n) {
+  double r = hypot(x[0], x[1]);
+  return r * r + x[0];
+}
+
+double ties(const double *x, int n) { return fmax(x[0], x[0] + 0 * x[1]) * fmin(x[1], x[1] + 0 * x[0]); }
+
+int main(void) {
+  return CHECK(zero_base, 0.0, 1.5) | CHECK(zero_base_active_power, 0.0, 1.5) |
+         CHECK(squared_distance, 0.0, 0.0) | CHECK(ties, 0.7, 1.5);
+}
