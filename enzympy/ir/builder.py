@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from enzympy.ir import types
-from enzympy.ir.constants import compound, integer_of, number, poison, zero
+from enzympy.ir.constants import compound, float_of, integer_of, number, poison, zero
 from enzympy.ir.module import Module
 from enzympy.ir.parser import symbol
 from enzympy.ir.types import I1, I8, I32, I64, PTR, VOID, NumberType, Path, Type, VectorType
@@ -19,11 +19,20 @@ def _value(operand: Operand, type_: Type) -> Value:
     return operand if isinstance(operand, Value) else number(type_, operand)
 
 
+def _folded(opcode: str, left: Value, right: Value) -> Value | None:
+    """Just the simplifications that keep our own output short."""
+    if integer_of(right) == {"add": 0, "sub": 0, "mul": 1}.get(opcode, -1) != -1:
+        return left
+    if opcode == "mul" and integer_of(left) == 1:
+        return right
+    if opcode == "fdiv" and float_of(left) == 1 and 1e-4 < abs(divisor := float_of(right) or 0) < 1e4:
+        return number(left.type, 1 / divisor)
+    return None
+
+
 class Builder:
     def __init__(self, module: Module, block: Block, before: Instruction | None = None) -> None:
         self.module, self.block, self.before = module, block, before
-        self.float_flags = ""
-        """Fast-math flags for the arithmetic that is emitted."""
 
     def at_end(self, block: Block) -> "Builder":
         self.block, self.before = block, None
@@ -49,8 +58,8 @@ class Builder:
 
     def binary(self, opcode: str, left: Operand, right: Operand, flags: str = "") -> Value:
         type_ = next(operand.type for operand in (left, right) if isinstance(operand, Value))
-        flags = self.float_flags if type_.is_float else flags
-        return self.emit(opcode, type_, _value(left, type_), _value(right, type_), flags=flags)
+        operands = _value(left, type_), _value(right, type_)
+        return _folded(opcode, *operands) or self.emit(opcode, type_, *operands, flags=flags)
 
     def add(self, left: Value, right: Operand) -> Value:
         return self.binary("fadd" if left.type.is_float else "add", left, right)

@@ -106,7 +106,7 @@ class Module:
         """A function without its body. The result is shared: do not edit it."""
         text = self.symbols[name]
         if self._headers.get(name, ("",))[0] is not text:
-            self._headers[name] = text, self._parser.header(self.spelled_out(text.partition("\n")[0]))
+            self._headers[name] = text, self.header_copy(name)
         return self._headers[name][1]
 
     def variable(self, name: str) -> Variable:
@@ -121,6 +121,10 @@ class Module:
         elif "extern" not in start[1].replace("available_externally", "").replace("externally_init", ""):
             initializer = parser.value(type_)
         return Variable(name, start[1], start[2], type_, initializer, parser.text[parser.at :])
+
+    def header_copy(self, name: str) -> Function:
+        """Like `declaration`, but free to edit."""
+        return self._parser.header(self.spelled_out(self.symbols[name].partition("\n")[0]))
 
     def parse_type(self, text: str) -> Type:
         return Parser(self.structs, text).type()

@@ -37,7 +37,7 @@ class Printer:
     def typed(self, value: Value, attributes: str = "") -> str:
         return f"{value.type.text} {attributes + ' ' if attributes else ''}{self.value(value)}"
 
-    def text(self) -> str:
+    def header(self, define: bool) -> str:
         function = self.function
         parameters = [self.typed(p, p.attributes) for p in function.parameters] + ["..."] * function.variadic
         attachments = "".join(f" !{kind} {node}" for kind, node in function.metadata.items())
@@ -46,10 +46,13 @@ class Printer:
             f"{function.result} @{quoted(function.name)}({', '.join(parameters)})",
             function.suffix,
         )
-        if not function.blocks:
-            return f"declare{attachments} {header}"
-        lines = [f"define {header}{attachments} {{"]
-        for block in function.blocks:
+        return f"define {header}{attachments} {{" if define else f"declare{attachments} {header}"
+
+    def text(self) -> str:
+        if not self.function.blocks:
+            return self.header(define=False)
+        lines = [self.header(define=True)]
+        for block in self.function.blocks:
             lines.append(self.names[block][1:] + ":")
             lines += map(self.instruction, block)
         return "\n".join([*lines, "}"])

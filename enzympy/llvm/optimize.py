@@ -7,7 +7,7 @@ import llvmlite.binding as llvm
 
 from enzympy.llvm.target import hide_foreign_features, restore_foreign_features, target_machine
 
-__all__ = ["SINGLE_PASSES", "optimize", "parse", "run_passes", "target_machine"]
+__all__ = ["SINGLE_PASSES", "forbid_scalable_vectors", "optimize", "parse", "run_passes", "target_machine"]
 
 _SIMPLIFY = "function simplification"
 
@@ -77,6 +77,24 @@ def optimize(text: str, level: int, *, vectorize: bool = True, unroll: bool = Tr
     with _pass_builder(module, level, vectorize=vectorize, unroll=unroll) as builder:
         builder.getModulePassManager().run(module, builder)
     return restore_foreign_features(str(module))
+
+
+def canonicalize(text: str) -> str:
+    """-O2 that leaves loops as they were written, except that short ones are unrolled completely."""
+    # The tuning options switch all unrolling at once, so these have to be set for the process.
+    options = ("-unroll-runtime", "-unroll-allow-partial")
+    for option in options:
+        llvm.set_option("enzympy", f"{option}=false")
+    try:
+        return optimize(text, 2, vectorize=False)
+    finally:
+        for option in options:
+            llvm.set_option("enzympy", f"{option}=true")
+
+
+def forbid_scalable_vectors() -> None:
+    """Keep the vectoriser to vectors of fixed width for the rest of this process."""
+    llvm.set_option("enzympy", "-scalable-vectorization=off")
 
 
 def run_passes(text: str, names: Sequence[str]) -> str:

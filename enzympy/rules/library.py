@@ -1,0 +1,111 @@
+"""What functions without a body do to memory and to derivatives."""
+
+import re
+from enum import Enum, auto
+from functools import cache
+from typing import NamedTuple
+
+
+class Role(Enum):
+    MATH = auto()
+    """A row of the derivative table."""
+    INERT = auto()
+    """No derivative passes through it."""
+    ALLOCATE = auto()
+    FREE = auto()
+    COPY = auto()
+    FILL = auto()
+    INTERIOR = auto()
+    """Returns a pointer into the object that its first argument points to, or null."""
+    CUSTOM = auto()
+    """The user registered its derivative."""
+    UNKNOWN = auto()
+    """Accepted only if nothing active reaches it."""
+
+
+ARGUMENTS = tuple(range(32))
+
+
+class Effects(NamedTuple):
+    role: Role
+    writes: tuple[int, ...] | None = ()
+    """The arguments that it writes through. None: any memory that code outside can reach."""
+    size: tuple[int, ...] = ()
+    """Arguments whose product is the number of bytes that it allocates or writes."""
+    pointer: int = 0
+    """The argument that it frees."""
+    name: str = ""
+    """Its row, for maths."""
+
+
+READS_ONLY = Effects(Role.INERT)
+WRITES_ARGUMENTS = Effects(Role.INERT, ARGUMENTS)
+WRITES_ANYTHING = Effects(Role.INERT, None)
+WRITES_FIRST = Effects(Role.INERT, (0,))
+STRING_METHOD = Effects(Role.INERT, ARGUMENTS, name="string")
+EXCEPTION = Effects(Role.INERT, name="exception")
+
+# Each pattern must match a whole name. The first that does wins.
+_TABLE: dict[str, Effects] = {
+    r"malloc|valloc|_Zn[wa][mj].*|\?\?[2U_]+@YAPE?AX.*|.*__rust_alloc(_zeroed)?|_mlir_memref_to_llvm_alloc": Effects(
+        Role.ALLOCATE, size=(0,)
+    ),
+    r"calloc": Effects(Role.ALLOCATE, size=(0, 1)),
+    r"aligned_alloc|memalign|enzympy\.tape\.allocate": Effects(Role.ALLOCATE, size=(1,)),
+    r"free|_Zd[la]Pv.*|\?\?[3V_]+@YAXPE?AX.*|.*__rust_dealloc|_mlir_memref_to_llvm_free": Effects(Role.FREE),
+    r"enzympy\.tape\.defer": Effects(Role.FREE, pointer=2),
+    r"llvm\.mem(cpy|move)\..*|(__)?mem(cpy|move)(_chk)?": Effects(Role.COPY, (0,), (2,)),
+    r"llvm\.memset\..*|(__)?memset(_chk)?": Effects(Role.FILL, (0,), (2,)),
+    r"__dynamic_cast|memr?chr|strr?chr|strstr|llvm\.(ptrmask|(launder|strip)\.invariant|ptr\.annotation)\..*": Effects(
+        Role.INTERIOR
+    ),
+    # Input overwrites numbers with constants.
+    r"fread(_unlocked)?": Effects(Role.INERT, (0,), (1, 2)),
+    r"p?read|recv": Effects(Role.INERT, (1,), (2,)),
+    r"bzero|explicit_bzero": Effects(Role.INERT, (0,), (1,)),
+    r"(__isoc\d\d_)?[fs]?scanf": Effects(Role.INERT, ARGUMENTS, name="scan"),
+    r"_ZNSi(10_M_extract|rs).*|_ZNSt3__113basic_istream.*rsER.": Effects(Role.INERT, ARGUMENTS, name="extract"),
+    r"__cxa_(allocate_exception|begin_catch|get_exception_ptr)": EXCEPTION,
+    r"(__)?v?[fd]?printf(_chk)?|f?puts|f?putc|putchar|fwrite|write|fflush|fopen(64)?|fclose|perror|f?getc|getchar"
+    r"|feof|ferror|fseek|ftell|rewind|mkdir|getenv|abort|_?exit|__assert_(fail|rtn)|__stack_chk_fail"
+    r"|str(n?len|n?(case)?cmp|dup|error)|(mem|b)cmp|ato(i|f|ll?)|malloc_(usable_)?size|to(upper|lower)|l*abs"
+    r"|s?rand(om)?|[dlms]rand48|clock|u?sleep|__errno_location|__error|__ctype_\w+|__fpclassify[fl]?|nan[fl]?"
+    r"|(__)?(isnan|isinf|finite|signbit)[fl]?|fe(get|set)round|fe(clear|test|raise)except"
+    r"|omp_get_\w+|__kmpc_global_thread_num|MPI_(Wtime|Abort)"
+    r"|__cxa_(throw|rethrow|end_catch|free_exception|call_unexpected|pure_virtual|bad_\w+|throw_\w+|(thread_)?atexit)"
+    r"|_ZSt9terminatev|_ZSt\d+__throw_.*|_ZSt21__glibcxx_assert_fail.*|_ZSt11_Hash_bytes.*|_ZNSt6chrono.*now.*"
+    r"|.*__rust_no_alloc_shim.*|_FortranA(ioOutput|ioBegin|ioEndIo|Stop|ReportFatal|Abort).*|f90io.*"
+    r"|enzympy\.(capacity|fail|tape\.(open|close))"
+    r"|llvm\.(dbg|lifetime|invariant|assume|prefetch|(debug|ubsan)?trap|stack(save|restore)|donothing|sideeffect"
+    r"|experimental\.noalias|var\.annotation|annotation|codeview|fake\.use|eh\.typeid|is\.fpclass|fpto[su]i"
+    r"|x86\.\w+\.(cmp|u?comi\w+|movmsk|cvtt?[ps][sd]2(si|dq)\w*|vtest\w+))(\..*)?": READS_ONLY,
+    r"(__)?v?sn?printf(_chk)?|st[rp]n?(cpy|cat)|fgets|time|gettimeofday|rand_r|[ejn]rand48|__cxa_guard_\w+"
+    r"|pthread_(mutex|spin|rwlock)_\w+": WRITES_FIRST,
+    r"(__isoc23_)?strto(u?ll?|d|f|ld)|stat|clock_gettime|MPI_Comm_(rank|size)": Effects(Role.INERT, (1,)),
+    # The out-of-line parts of the C++ library that deal in text, errors and hashing.
+    r"_ZNK?(St(7__cxx11|3__1)12basic_string|Ss).*|_ZSt7getline.*|_ZNK?St(7__cxx11|3__1)\d+basic_\w*string.*3strEv"
+    r"|_ZStplI[cw]St11char_traits.*|_ZNSt(7__cxx11|3__1)9to_string.*|_ZStrs.*basic_string.*": STRING_METHOD,
+    r"_ZNK?S[oidab].*|_ZSt(16__ostream_insert|4endl|5flush|ls|9use_facet).*"
+    r"|_ZNK?St(7__cxx11|3__1|8__detail)?\d+(basic_\w*(stream|buf|ios)|ios_base|locale|ctype|__basic_file"
+    r"|random_device|_Prime_rehash_policy|__next_prime|exception|bad_\w+|\w+_error|out_of_range"
+    r"|invalid_argument|type_info|_Sp_make_shared_tag).*": WRITES_ARGUMENTS,
+    # Rust's formatting, printing and panics, in both manglings.
+    r"(_ZN|_R.*_)(4core(3fmt|9panicking|5slice5index|6option|6result|3str|4cell)|3std(2io|9panicking|7process)"
+    r"|5alloc(3fmt|5alloc18handle_alloc_error|7raw_vec(12handle_error|17capacity_overflow))).*"
+    r"|_ZN\d+_\$LT\$.*core\.\.fmt\.\..*|_R.*4core3fmt.*": WRITES_FIRST,
+}
+
+
+@cache
+def effects_of(name: str) -> Effects | None:
+    return next((effects for pattern, effects in _TABLE.items() if re.fullmatch(pattern, name)), None)
+
+
+def effects_from_attributes(role: Role, attributes: str) -> Effects:
+    """What LLVM's `memory` attribute promises."""
+    promises = re.findall(r"\bmemory\(([^)]*)\)", attributes)
+    written = [{part.partition(":")[0].strip() for part in p.split(",") if "write" in part} for p in promises]
+    for allowed, writes in ((set(), ()), ({"argmem"}, ARGUMENTS)):
+        if any(places <= allowed | {"inaccessiblemem", "errnomem"} for places in written):
+            return Effects(role, writes)
+    return Effects(role, None)

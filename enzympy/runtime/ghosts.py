@@ -1,0 +1,76 @@
+"""Accesses through a pointer that may turn out to have no shadow.
+
+Such a pointer equals its twin. Usually its memory is constant: reads give zero and writes are
+skipped. If active values are stored there, it gets a ghost: zeroed pages on the tape, found by
+address in a hash table.
+"""
+
+from collections.abc import Iterator
+
+from enzympy.ir import types
+from enzympy.ir.builder import Builder
+from enzympy.ir.constants import zero
+from enzympy.ir.types import I1, I8, I64, PTR, VOID, Type
+from enzympy.ir.values import Instruction, Value
+from enzympy.runtime import tape
+from enzympy.runtime.helpers import INLINE, PREFIX, helper, is_null
+
+GUARDED = PREFIX + "guarded"
+LOOKUP = PREFIX + "ghost"
+PAGE_BITS, BUCKETS = 13, 2048
+
+
+def _lookup(outer: Builder, header: Value, address: Value) -> Value:
+    with helper(outer.module, "ghost", PTR, [PTR, PTR], "noinline nounwind") as made:
+        if b := made.builder:
+            own, bits = made.parameters[0], b.bits(made.parameters[1])
+            table = tape.word(b, own, tape.GHOSTS)
+            with b.when(is_null(b, b.load(PTR, table)), unlikely=True):
+                b.store(tape.allocate_zeroed(b, own, 8 * BUCKETS), table)
+            number, link = b.binary("lshr", bits, PAGE_BITS), b.local(PTR)
+            b.store(b.index(b.load(PTR, table), b.binary("urem", number, BUCKETS), PTR), link)
+            with b.forever() as found:
+                # A page is its successor in the bucket, its number, and then its bytes.
+                with b.when(is_null(b, b.load(PTR, b.load(PTR, link))), unlikely=True):
+                    fresh = tape.allocate_zeroed(b, own, 16 + (1 << PAGE_BITS))
+                    b.store(number, tape.word(b, fresh, 1))
+                    b.store(fresh, b.load(PTR, link))
+                page = b.load(PTR, b.load(PTR, link))
+                b.store(page, link)
+                b.leave_if(b.compare("eq", b.load(I64, tape.word(b, page, 1)), number), found)
+            b.ret(b.index(tape.word(b, page, 2), b.binary("urem", bits, 1 << PAGE_BITS)))
+    return outer.call(made.name, PTR, header, address)
+
+
+def _units(type_: Type, align: int) -> Iterator[tuple[int, Type]]:
+    """Parts of an access that cannot straddle two pages."""
+    width = min(align, type_.scalar.align, 8)
+    while type_.size % width:
+        width //= 2
+    unit = type_.scalar if width == type_.scalar.size else types.integer(8 * width)
+    return ((offset, unit) for offset in range(0, type_.size, width))
+
+
+def access(
+    outer: Builder, type_: Type, align: int, shadow: Value, active: Value, ghost: list[Value], value: Value | None
+) -> Instruction:
+    """Load from a shadow, or store `value`. `ghost` is the tape and the primal address, or empty."""
+    parameters = [I1, PTR] + [PTR] * len(ghost) + ([type_] if value else [])
+    name = f"guarded.{'store' if value else 'load'}.{types.mangled(type_)}.{align}{'.ghost' * bool(ghost)}"
+    result = VOID if value else type_
+    with helper(outer.module, name, result, parameters, INLINE) as made:
+        if b := made.builder:
+            has_shadow, address, *rest = made.parameters
+            with b.when(has_shadow):
+                if value:
+                    b.store(rest[-1], address, align)
+                b.ret(None if value else b.load(type_, address, align))
+            buffer = b.local(types.array(type_.size, I8))
+            buffer.suffix = ", align 16"
+            b.store(rest[-1] if value else zero(type_), buffer)
+            for offset, unit in _units(type_, align) if ghost else ():
+                places = [_lookup(b, rest[0], b.index(rest[1], offset)), b.index(buffer, offset)]
+                source, target = places[::-1] if value else places
+                b.store(b.load(unit, source), target)
+            b.ret(None if value else b.load(type_, buffer))
+    return outer.call(made.name, result, active, shadow, *ghost, *([value] if value else []))

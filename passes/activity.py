@@ -1,0 +1,290 @@
+"""Activity analysis: which values and which memory carry a derivative.
+
+A value is active if it is varied, so that an active input reaches it, and useful, so that it
+reaches an active output. Both are solved on one graph, forwards and backwards. A node is a value
+or a cell of memory; a cell's facts are the objects in which it is varied or useful.
+
+Objects with active cells get a shadow, and so do objects that hold pointers to shadowed ones. A
+pointer into such an object has a twin, which points to the same place in the shadow. Memory that
+is not ours to shadow gets a ghost instead (`runtime/ghosts.py`).
+"""
+
+from collections.abc import Hashable
+
+from enzympy.analysis import kinds
+from enzympy.analysis.cfg import Cfg, reach
+from enzympy.analysis.flow import EVERYTHING, Flow, whenever
+from enzympy.ir.constants import integer_of
+from enzympy.ir.values import Constant, Function, Instruction, Symbol, Value
+from enzympy.passes.layout import ACCESSES
+from enzympy.passes.points_to import FOREIGN, NESTED, PointsTo
+from enzympy.passes.request import Activity
+from enzympy.passes.simplify import accessed, address_of
+from enzympy.rules import bit_tricks, jacobian, moves
+from enzympy.rules.library import Role
+
+_EVERY_CELL, _ANY_CELL, _CONSTANT_MEMORY = "every cell", "any cell", "constant memory"
+_SCRAMBLES = frozenset({"mul", "udiv", "sdiv", "urem", "srem", "shl", "lshr", "ashr", "sext"})
+
+
+class Activities:
+    def __init__(self, pointers: PointsTo) -> None:
+        self.pointers, self.types, self.program = pointers, pointers.types, pointers.program
+        self.request = self.program.request
+        self._varied, self._useful = Flow(), Flow()
+        self._cells: dict[Hashable, None] = {}
+        self.instructions = self.program.all()
+        self._custom = 0
+        self._own_globals = self._find_own_globals()
+        self._unowned = (pointers.constant | pointers.globals) & ~self._own_globals & ~pointers.read_only
+        """Memory that can be written but has no shadow."""
+        for instruction in self.instructions:
+            if not self.program.registrations.is_inactive(instruction):
+                self._visit(instruction)
+        self._mix_constant_memory()
+        self._seed()
+        self.shadowed, self.ghosted = pointers.duplicated, 0
+        self._find_shadows()
+        self.functions = self._find_functions()
+        """Those that need a derivative."""
+
+    # Results
+
+    def is_varied(self, value: Value) -> bool:
+        return bool(self._varied[value])
+
+    def is_active(self, value: Value) -> bool:
+        return bool(self._varied[value] and self._useful[value])
+
+    def is_useful(self, value: Value) -> bool:
+        return bool(self._useful[value])
+
+    def has_twin(self, value: Value) -> bool:
+        return bool(self.pointers.of(value) & self.shadowed)
+
+    def may_lack_shadow(self, pointer: Value) -> bool:
+        unsure = self.pointers.duplicated if self.request.may_switch_off else NESTED
+        return bool(self.pointers.of(pointer) & (~self.shadowed | unsure))
+
+    def may_have_ghost(self, pointer: Value) -> bool:
+        return bool(self.pointers.of(pointer) & self.ghosted)
+
+    def touches_shadow(self, access: Instruction) -> bool:
+        return bool(self.pointers.of(address_of(access)) & (self.shadowed | self.ghosted))
+
+    def touches_floats(self, access: Instruction) -> bool:
+        """Whether the bytes that it accesses may have a derivative."""
+        return bool(self._active_objects(access)) and any(x.may_be_float for x in self.types.access_lanes(access))
+
+    def overwrites_floats(self, store: Instruction) -> bool:
+        return self.touches_shadow(store) and bool(self._active_objects(store)) and self.memory_may_be_float(store)
+
+    def is_atomic_sum(self, instruction: Instruction) -> bool:
+        sums = instruction.opcode == "atomicrmw" and instruction.predicate in ("fadd", "fsub")
+        return sums and self.overwrites_floats(instruction)
+
+    def memory_may_be_float(self, access: Instruction) -> bool:
+        size = accessed(access).type.size
+        lanes = kinds.lanes(self.types.in_memory(self.types.places[access], size), size)
+        return any(lane.may_be_float for lane in lanes)
+
+    def touches_twins(self, access: Instruction) -> bool:
+        """Whether the shadow of the bytes that it accesses may hold a twin."""
+        if any(self.pointers.of(cell) & self.shadowed for cell in self.types.cells(access)):
+            return True
+        size = accessed(access).type.size
+        lanes = kinds.lanes(self.types.in_memory(self.types.places[access], size), size)
+        return self.is_shared(access) and any(lane.may_be_pointer for lane in lanes)
+
+    def is_shared(self, access: Instruction) -> bool:
+        """Whether the caller can see the shadow that it accesses."""
+        return bool(self.pointers.of(address_of(access)) & self.shared)
+
+    def varied_objects(self) -> int:
+        return self._varied[_ANY_CELL]
+
+    def _active_objects(self, access: Instruction) -> int:
+        active = 0
+        for cell in self.types.cells(access):
+            active |= self._varied[cell] & self._useful[cell]
+        return active & self.pointers.of(address_of(access))
+
+    # The graph
+
+    def _edge(self, source: Hashable, target: Hashable, before: int = EVERYTHING, after: int = EVERYTHING) -> None:
+        """A derivative in the objects `before` of the source flows to the objects `after` of the target."""
+        if not isinstance(source, Constant):
+            self._varied.connect(source, target, whenever(before, after))
+            self._useful.connect(target, source, whenever(after, before))
+
+    def _pass(self, source: Value, target: Value) -> None:
+        if self.types.may_be_float(target) and self.types.may_be_float(source):
+            self._edge(source, target)
+
+    def _visit(self, instruction: Instruction) -> None:
+        opcode, operands, effects = instruction.opcode, instruction.operands, self.program.effects(instruction)
+        if opcode in ACCESSES:
+            self._access(instruction)
+        elif effects and effects.role is Role.MATH:
+            for operand in jacobian.inputs(instruction, effects.name):
+                self._edge(operand, instruction)
+        elif moves.pieces(instruction) is not None:
+            for index in moves.data_operands(instruction):
+                self._pass(operands[index], instruction)
+        elif opcode in bit_tricks.OPCODES or opcode in _SCRAMBLES:
+            for operand in operands:
+                if self._passes_float_bits(operand, instruction):
+                    self._edge(operand, instruction)
+        elif callee := self.program.targets.get(instruction):
+            for argument, parameter in zip(instruction.arguments, callee.parameters, strict=True):
+                self._pass(argument, parameter)
+            for returned in (value for ret in callee.returns() for value in ret.operands):
+                self._pass(returned, instruction)
+        elif effects and effects.role is Role.CUSTOM:
+            self._custom_call(instruction)
+        elif effects and effects.role is Role.UNKNOWN:
+            for argument in instruction.arguments:
+                self._pass(argument, instruction)
+
+    def _passes_float_bits(self, operand: Value, operation: Instruction) -> bool:
+        if not all(self.types.has(value, kinds.FLOAT_BYTE) for value in (operand, operation)):
+            return False
+        if operation.opcode in bit_tricks.OPCODES:
+            return operation not in self.types.layout.address_arithmetic
+        # A shift past the mantissa leaves the sign and exponent, which change in steps.
+        leaves_exponent = (integer_of(operation.operands[-1]) or 0) >= (52 if operand.type.scalar.size > 4 else 20)
+        return not (operation.opcode.endswith("shr") and leaves_exponent) and not self.types.has(operand, kinds.INTEGER)
+
+    def _access(self, access: Instruction) -> None:
+        objects = self.pointers.of(address_of(access))
+        carries = any(lane.may_be_float for lane in self.types.access_lanes(access))
+        for cell in self.types.cells(access):
+            if cell not in self._cells:
+                self._cells[cell] = None
+                for flow in (self._varied, self._useful):
+                    flow.connect(_EVERY_CELL, cell)
+            if carries and access.opcode != "load":
+                self._edge(accessed(access), cell, after=objects & ~self.pointers.read_only)
+                self._varied.connect(accessed(access), _ANY_CELL, whenever(EVERYTHING, objects))
+            if carries and access.opcode != "store":
+                self._edge(cell, access, before=objects)
+
+    def _custom_call(self, call: Instruction) -> None:
+        """A rule may read and write every shadow that it can reach."""
+        objects = self.pointers.reach(self.pointers.of_all([call, *call.arguments]))
+        objects &= self.pointers.duplicated | self.pointers.stack | self.pointers.heap
+        self._custom |= objects
+        for argument in call.arguments:
+            if any(leaf.is_float for _, _, leaf in argument.type.leaves()):
+                self._edge(argument, call)
+                self._useful.add(argument, EVERYTHING if objects else 0)
+        if objects and self.types.may_be_float(call):
+            self._varied.add(call, EVERYTHING)
+
+    def _find_own_globals(self) -> int:
+        """The globals that we can give a shadow: no pointer from outside leads into them."""
+        pointers, own = self.pointers, 0
+        uses_outside = any(pointers.of(address_of(access)) & pointers.constant for access in pointers.accesses)
+        for value, mask in pointers.objects.items():
+            if isinstance(value, Symbol) and mask & pointers.globals & ~pointers.read_only:
+                reachable = uses_outside and self.program.address_escapes(value.name)
+                own |= mask if self.program.module.variable(value.name).type.size and not reachable else 0
+        return own
+
+    def _mix_constant_memory(self) -> None:
+        """What is stored through one constant pointer may be read back through another."""
+        pointers = self.pointers
+        unsure = self._unowned & ~pointers.restricted & (~pointers.constant | FOREIGN if self.request.separate else -1)
+        accesses = [
+            access
+            for access in pointers.accesses
+            if pointers.of(address_of(access)) & unsure and any(x.may_be_float for x in self.types.access_lanes(access))
+        ]
+        loads = [access for access in accesses if access.opcode == "load"]
+        if len(loads) in (0, len(accesses)):
+            return
+        root, cfg = self.program.root, Cfg(self.program.root)
+        readers = {each for each in (*loads, *self.program.targets) if each.block.function is root}
+        before_readers = reach(
+            (block for each in readers for block in cfg.predecessors[each.block]), cfg.predecessors.__getitem__
+        )
+        for access in accesses:
+            objects = pointers.of(address_of(access)) & unsure
+            if access.opcode == "load":
+                links = [(_CONSTANT_MEMORY, cell, EVERYTHING, objects) for cell in self.types.cells(access)]
+            elif access.block.function is not root or access.block in before_readers or _precedes(access, readers):
+                links = [(cell, _CONSTANT_MEMORY, objects, EVERYTHING) for cell in self.types.cells(access)]  # type: ignore[misc]
+            else:
+                continue
+            for link in links:
+                self._edge(*link)
+
+    def _seed(self) -> None:
+        pointers, root = self.pointers, self.program.root
+        inactive = sum(
+            mask
+            for value, mask in pointers.objects.items()
+            if isinstance(value, Symbol) and value.name in self.program.registrations.inactive_globals
+        )
+        self._unowned &= ~inactive
+        self._own_globals &= ~inactive
+        result = self.request.result
+        self.shared = pointers.reach(pointers.duplicated | self._custom) & ~pointers.constant & ~pointers.globals
+        """Objects whose shadows code other than ours can see."""
+        self.shared |= pointers.returned & (pointers.heap | pointers.stack) if result is Activity.DUP else 0
+        self._varied.add(_EVERY_CELL, pointers.duplicated | self._custom)
+        self._varied.add(_ANY_CELL, pointers.duplicated | self._custom)
+        self._useful.add(_EVERY_CELL, self.shared)
+        for parameter, argument in zip(root.parameters, self.request.arguments, strict=True):
+            if argument.activity is not Activity.CONST and self.types.may_be_float(parameter):
+                self._varied.add(parameter, EVERYTHING)
+        for returned in (value for ret in root.returns() for value in ret.operands):
+            if result is not Activity.CONST:
+                self._useful.add(returned, EVERYTHING)
+
+    # Shadows
+
+    def _find_shadows(self) -> None:
+        pointers = self.pointers
+        ours = pointers.stack | pointers.heap
+        unowned = self._unowned | NESTED | (pointers.duplicated if self.request.may_switch_off else 0)
+        loaded = pointers.of_all([address_of(each) for each in pointers.accesses if each.opcode != "store"])
+        self.shadowed |= self.shared
+        state = None
+        while state != (self.shadowed, self.ghosted):
+            state = self.shadowed, self.ghosted
+            for access in pointers.accesses:
+                objects, active = pointers.of(address_of(access)), self._active_objects(access)
+                needed = objects if access.opcode != "load" and self.has_twin(accessed(access)) else active
+                self.shadowed |= needed & (ours | self._own_globals)
+                written = access.opcode != "load" and (self.is_varied(accessed(access)) or self.has_twin(accessed(access)))
+                self.ghosted |= needed & (unowned & loaded if written else self._unowned)
+                if objects & self.shadowed:  # One more shadow is cheaper than a check at each access.
+                    self.shadowed |= objects & ours
+
+    def _find_functions(self) -> dict[Function, None]:
+        found = {self.program.root: None}
+        for instruction in self.instructions:
+            if self._has_work(instruction):
+                found[instruction.block.function] = None
+        pending = list(found)
+        for function in pending:
+            for call in self.program.callers[function]:
+                if call.block.function not in found:
+                    found[call.block.function] = None
+                    pending.append(call.block.function)
+        return found
+
+    def _has_work(self, instruction: Instruction) -> bool:
+        if instruction.opcode in ACCESSES and instruction.opcode != "load":
+            return self.touches_shadow(instruction)
+        if instruction.opcode == "ret" or self.program.role(instruction) in (Role.FREE, Role.CUSTOM):
+            return any(self.has_twin(operand) or self.is_active(operand) for operand in instruction.operands)
+        return self.is_active(instruction)
+
+
+def _precedes(instruction: Instruction, others: set[Instruction]) -> bool:
+    at = instruction.next
+    while at and at not in others:
+        at = at.next
+    return at is not None

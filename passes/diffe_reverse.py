@@ -1,0 +1,121 @@
+"""Reverse mode: splits each function into a forward half that fills the tape and a reverse half.
+
+1. `augment` adds twins and partial derivatives to the primal.
+2. `adjoints` emits the reverse of each block, using forward values freely.
+3. `tape_plan` chooses the writes that are cheaper to undo than the loads they spoil are to store.
+4. `reverse_flow` links the reverse blocks.
+5. `tape_plan` chooses what to store, and `taping` stores it and recomputes the rest.
+"""
+
+from enzympy.ir import types
+from enzympy.ir.builder import Builder
+from enzympy.ir.constants import number, poison
+from enzympy.ir.parser import symbol
+from enzympy.ir.types import I64, PTR, VOID
+from enzympy.ir.values import Function, Instruction
+from enzympy.passes.adjoints import ReverseSweep
+from enzympy.passes.augment import AugmentedSweep
+from enzympy.passes.derivation import Derivation
+from enzympy.passes.overwrites import Overwrites, Undo, Write
+from enzympy.passes.reverse_flow import ReverseFlow
+from enzympy.passes.tape_plan import Planner
+from enzympy.passes.taping import Taping
+from enzympy.runtime import tape
+
+
+def differentiate(derivation: Derivation) -> tuple[list[Function], int]:
+    """Returns the functions, and the size of the root's record."""
+    forwards = {function: AugmentedSweep(derivation, function) for function in derivation.activities.functions}
+    overwrites = Overwrites(derivation, forwards)
+    for forward in forwards.values():
+        forward.run()
+    reverses = {function: ReverseSweep(forward) for function, forward in forwards.items()}
+    for reverse in reverses.values():
+        reverse.run()
+        reverse.forward.drop_phantoms()
+        reverse.forward.share_common_values()
+
+    planner = Planner(reverses, overwrites)
+    undone = planner.choose_undone()
+    for write in overwrites.listed(undone):
+        assert write.instruction
+        _undo(reverses[write.instruction.block.function], write, planner.needs_redo(write))
+    flows = {function: ReverseFlow(reverse) for function, reverse in reverses.items()}
+    for flow in flows.values():
+        for mark in flow.sweep.marks.values():
+            mark.erase()
+        flow.link()
+
+    stored = planner.choose_stored(undone)
+    tapings = {function: Taping(flow, stored) for function, flow in flows.items()}
+    for taping in tapings.values():
+        taping.run()
+    functions = []
+    for function, reverse in reverses.items():
+        forward = reverse.forward
+        for original, record in forward.records.items():
+            record.set_operand(1, number(I64, tapings[forward.calls[original].callee].record_size))
+        function.name, reverse.function.suffix = forward.interface.name, function.suffix
+        if forward.keeps_frame:
+            _append(reverse)
+        forward.remove_dead_code()
+        functions += [function] if forward.keeps_frame else [function, reverse.function]
+    return functions, tapings[derivation.program.root].record_size
+
+
+def _undo(reverse: ReverseSweep, write: Write, needs_redo: bool) -> None:
+    forward, at = reverse.forward, write.instruction
+    assert at
+    if write.undo is Undo.KEEP:
+        if at.opcode == "alloca":
+            forward.move_to_tape(at)
+        return
+    b = forward.b.at(at)
+    if write.undo is Undo.DEFER:
+        tape.defer(b, forward.tape, symbol(at.callee, PTR), at.arguments)
+        if at.opcode == "invoke":
+            at.set_operand(0, number(PTR, 0))
+        else:
+            at.erase()
+        return
+    mark = reverse.marks[at]
+    before, back = mark.previous, Builder(b.module, mark.block, mark)
+    address = at.operands[at.opcode == "store"]
+    size = number(I64, at.operands[0].type.size) if at.opcode == "store" else b.resize(at.operands[2], I64)
+    if needs_redo:
+        tape.redo_later(back, reverse.function.parameters[0], address, size)
+    if at.opcode == "store":
+        old = b.load(at.operands[0].type, address, at.align)
+        for access in (old, back.store(old, address, at.align)):
+            forward.derivation.scopes.copy(at, access)
+    else:
+        saved = forward.allocate(size)
+        b.copy(saved, address, size)
+        back.copy(address, saved, size)
+    added = mark.previous
+    while added and added is not before:
+        reverse.times[added], added = forward.times[at], added.previous
+
+
+def _append(reverse: ReverseSweep) -> None:
+    """Make the root one function, which takes any seed last and returns its result and the adjoints."""
+    function, half, b = reverse.forward.function, reverse.function, reverse.b
+    half.parameters[0].replace_with(reverse.forward.tape)
+    function.parameters += half.parameters[2:]
+    parts: list[Instruction | None] = [*function.returns()[:1], reverse.exit.terminator]
+    values = [value for ret in parts if ret for value in ret.operands]
+    if len(parts) == 1 and function.result is not VOID:
+        values.insert(0, poison(function.result))
+    function.result = types.struct(*(value.type for value in values))
+    for ret in function.returns():
+        b.at(ret).jump(half.blocks[0])
+        ret.erase()
+    entry = function.blocks[0]
+    for block in half.blocks:
+        block.function = function
+        for slot in (each for each in block if each.opcode == "alloca"):
+            slot.unlink()
+            entry.insert(slot, entry.first)
+    function.blocks += half.blocks
+    last = reverse.exit.terminator
+    last.set_operands([b.at(last).pack(function.result, values)])

@@ -1,0 +1,160 @@
+"""Reads the operands of an `__enzyme_*` call: markers, primals and shadows."""
+
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+
+from enzympy.ir.builder import Builder
+from enzympy.ir.types import I64, PTR, IntType, Type, VectorType
+from enzympy.ir.values import Instruction, Parameter, Value
+from enzympy.passes import tracing
+from enzympy.passes.locations import Refusal
+from enzympy.passes.request import Activity
+
+ACTIVITIES = {
+    "enzyme_const": Activity.CONST,
+    "enzyme_out": Activity.OUT,
+    **dict.fromkeys(["enzyme_dup", "enzyme_dupnoneed", "enzyme_dupv", "enzyme_dupnoneedv"], Activity.DUP),
+}
+RESULTS = {"enzyme_const_return": Activity.CONST, "enzyme_active_return": Activity.OUT, "enzyme_dup_return": Activity.DUP}
+WITH_OPERAND = ("enzyme_width", "enzyme_tape", "enzyme_allocated")
+FLAGS = (
+    *("enzyme_primal_return", "enzyme_noret", "enzyme_runtime_activity", "enzyme_strong_zero", "enzyme_nofree"),
+    *("enzyme_not_overwritten", *RESULTS),
+)
+_KNOWN = (*ACTIVITIES, *WITH_OPERAND, *FLAGS, "enzyme_byref", "enzyme_interleave")
+
+
+@dataclass
+class Operand:
+    activity: Activity
+    primal: Value
+    shadows: list[Value] = field(default_factory=list)
+
+
+def default_activity(type_: Type, forward: bool) -> Activity:
+    leaves = [leaf for _, _, leaf in type_.leaves()]
+    if any(leaf.is_pointer for leaf in leaves):
+        return Activity.DUP
+    if any(leaf.is_float for leaf in leaves):
+        return Activity.DUP if forward else Activity.OUT
+    return Activity.CONST
+
+
+class Operands:
+    """A cursor over the operands after the function. Conversions are emitted through `b`."""
+
+    def __init__(self, b: Builder, call: Instruction, first: int) -> None:
+        self.b, self.call = b, call
+        self.options: dict[str, Value | None] = {}
+        self._items: list[tuple[str | None, Value, str]] = []
+        listed = ((value, call.argument_attributes(n)) for n, value in enumerate(call.arguments) if n >= first)
+        for value, attributes in listed:
+            marker = tracing.marker_of(value)
+            if marker and marker not in _KNOWN:
+                nearest = "".join(f"did you mean `{name}`? " for name in get_close_matches(marker, _KNOWN, 1))
+                raise self.error(f"unknown marker `{marker}`", f"{nearest}Names that start with `enzyme_` are reserved")
+            if marker in WITH_OPERAND:
+                if marker in self.options:
+                    raise self.error(f"`{marker}` is given twice", "keep one")
+                self.options[marker] = next(listed, (None,))[0]
+                if not self.options[marker]:
+                    raise self.error(f"`{marker}` is the last operand", "put its value after it")
+            elif marker in FLAGS:
+                self.options[marker] = None
+            else:
+                self._items.append((marker, value, attributes))
+        self.width = self.constant("enzyme_width") if "enzyme_width" in self.options else 1
+        if not 1 <= self.width <= 1024:
+            raise self.error(f"the width is {self.width}", "use a width from 1 to 1024")
+        self.position = 0
+
+    def error(self, reason: str, hint: str) -> Refusal:
+        return Refusal(reason, at=self.call, hint=hint)
+
+    def constant(self, option: str) -> int:
+        value = self.options[option]
+        known = tracing.constant_of(self.b.module, value) if value else None
+        if known is None:
+            raise self.error(f"the operand of `{option}` is not a constant", "pass an integer literal")
+        return known
+
+    @property
+    def exhausted(self) -> bool:
+        return self.position == len(self._items)
+
+    def _marker(self, *names: str) -> str | None:
+        marker = None if self.exhausted else self._items[self.position][0]
+        self.position += marker in names
+        return marker if marker in names else None
+
+    def take(self, type_: Type | None, what: str) -> Value:
+        """The next value, converted to `type_`."""
+        by_reference = self._marker("enzyme_byref")
+        if by_reference and type_:
+            size = tracing.constant_of(self.b.module, self.take(None, "the size after `enzyme_byref`"))
+            if size not in (type_.size, type_.stride):
+                raise self.error(f"`enzyme_byref` gives {size} bytes for {what}", f"its type {type_} has {type_.stride}")
+        if self.exhausted or self._items[self.position][0]:
+            found = "no more operands" if self.exhausted else f"`{self._items[self.position][0]}`"
+            hint = "pointers need a shadow unless they are marked `enzyme_const`; in forward mode, so do floats"
+            raise self.error(f"expected {what}, but found {found}", hint)
+        _, value, attributes = self._items[self.position]
+        self.position += 1
+        if not type_:
+            return value
+        if by_reference or ("byval" in attributes and type_ is not PTR):
+            return self.b.load(type_, value)
+        return self._convert(value, type_, what)
+
+    def _convert(self, value: Value, type_: Type, what: str) -> Value:
+        given, b = value.type, self.b
+        if given is type_:
+            return value
+        if given.is_pointer and type_.is_pointer:
+            return b.emit("addrspacecast", type_, value)
+        if isinstance(given, VectorType) and isinstance(type_, VectorType) and given.size == type_.size:
+            return b.reinterpret(value, type_)
+        # A variadic call promotes `float` to `double`, and short integers to `int`.
+        promoted = given.text == "double" and type_.is_float and type_.size < 8 and not isinstance(type_, VectorType)
+        shortened = isinstance(given, IntType) and isinstance(type_, IntType) and type_.bits < min(given.bits, 32)
+        if promoted or shortened:
+            return b.resize(value, type_)
+        hint = "cast it to the parameter's type; a struct passed in registers counts as one operand for each register"
+        raise self.error(f"{what} has type {given}, but should have type {type_}", hint)
+
+    def arguments(self, parameters: list[Parameter], function: str, forward: bool) -> list[Operand]:
+        interleaved = any(marker == "enzyme_interleave" for marker, _, _ in self._items)
+        operands, activity, postponed = [], Activity.DUP, []
+        for number, parameter in enumerate(parameters, 1):
+            what = f"argument {number} of @{function}"
+            marker = self._marker(*ACTIVITIES)
+            activity = ACTIVITIES[marker] if marker else activity if interleaved else default_activity(parameter.type, forward)
+            if activity is Activity.OUT and (forward or default_activity(parameter.type, False) is Activity.DUP):
+                where = "forward mode" if forward else "a pointer"
+                raise self.error(f"{what} is marked `enzyme_out`, which has no meaning for {where}", "use `enzyme_dup` and pass a shadow")
+            stride = self.take(None, f"the stride of {what}") if marker and marker.endswith("v") else None
+            operands.append(Operand(activity, self.take(parameter.type, what)))
+            if activity is Activity.DUP:
+                postponed.append((operands[-1], stride, f"the shadow of {what}"))
+            if not interleaved and postponed:
+                self._take_shadows(*postponed.pop())
+        if interleaved and not self._marker("enzyme_interleave"):
+            raise self.error(f"@{function} has {len(parameters)} parameters, but more come before `enzyme_interleave`", "remove them")
+        for pending in postponed:
+            self._take_shadows(*pending)
+        return operands
+
+    def _take_shadows(self, operand: Operand, stride: Value | None, what: str) -> None:
+        if not stride:
+            operand.shadows = [self.take(operand.primal.type, what) for _ in range(self.width)]
+        elif stride.type.is_integer and operand.primal.type.is_pointer:
+            first, step = self.take(operand.primal.type, what), self.b.resize(stride, I64, signed=True)
+            operand.shadows = [self.b.index(first, self.b.mul(step, n)) for n in range(self.width)]
+        else:
+            raise self.error(f"{what} cannot be strided", "`enzyme_dupv` takes a stride in bytes, a pointer and its shadow")
+
+    def expect_end(self, function: str) -> None:
+        if not self.exhausted:
+            extra = len(self._items) - self.position
+            hint = "integers take no shadow unless marked `enzyme_dup`, and in reverse mode neither do floats"
+            raise self.error(f"{extra} operand{'s are' if extra > 1 else ' is'} left over after the arguments of @{function}", hint)

@@ -1,0 +1,183 @@
+"""Finds the writes that may change what a load read, between the load and its reverse.
+
+If there are none, the reverse sweep can load the value again. It also can if all of them are
+undone by then: a store by putting the old bytes back, a `free` by waiting, and the end of a local
+variable by keeping the variable on the tape. Sets of writes are bit masks.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from enum import Enum, auto
+from typing import NamedTuple
+
+from enzympy.analysis.flow import members
+from enzympy.ir.types import Type
+from enzympy.ir.values import Function, Instruction
+from enzympy.passes.augment import AugmentedSweep
+from enzympy.passes.derivation import Derivation
+from enzympy.passes.layout import ACCESSES
+from enzympy.passes.points_to import FOREIGN, NESTED
+from enzympy.passes.request import Mode
+from enzympy.passes.simplify import address_of
+from enzympy.passes.sweep import is_ordered
+from enzympy.passes.typeanalysis import tbaa_type
+from enzympy.rules.library import Role
+
+
+class Undo(Enum):
+    RESTORE = auto()
+    DEFER = auto()
+    KEEP = auto()
+    IMPOSSIBLE = auto()
+
+
+class Footprint(NamedTuple):
+    objects: int
+    cells: frozenset[Hashable] | None = None
+    type: Type | None = None
+
+
+class Write(NamedTuple):
+    instruction: Instruction | None
+    undo: Undo
+    footprint: Footprint
+
+
+class Overwrites:
+    """Made before the sweeps change anything."""
+
+    def __init__(self, derivation: Derivation, sweeps: dict[Function, AugmentedSweep]) -> None:
+        self.derivation, self.sweeps = derivation, sweeps
+        self.pointers, self.program = derivation.pointers, derivation.program
+        self.writes: list[Write] = []
+        self.lifetimes = 0
+        """The writes that end the life of an object."""
+        self._by_footprint: dict[Footprint, int] = defaultdict(int)
+        self._overlapping: dict[Footprint, int] = {}
+        self.footprints = {access: self._footprint(access) for access in self.pointers.accesses}
+        own = {function: self._own_writes(function) for function in self.program.functions.values()}
+        inside = self._with_callees(own)
+        self._times: dict[Function, list[int]] = {}
+        self._at: dict[Function, list[int]] = {}
+        self._from: dict[Function, list[int]] = {}
+        for function, sweep in sweeps.items():
+            at = dict(own[function])
+            at.update({call: inside[self.program.targets[call]] for call in sweep.times if call in self.program.targets})
+            ordered = sorted(at, key=sweep.times.__getitem__)
+            self._times[function], self._at[function] = [sweep.times[i] for i in ordered], [at[i] for i in ordered]
+            suffixes = [0]
+            for mask in reversed(self._at[function]):
+                suffixes.append(suffixes[-1] | mask)
+            self._from[function] = suffixes[::-1]
+        self._after_return = self._find_continuations()
+
+    def threats(self, access: Instruction, footprint: Footprint) -> int:
+        """The writes that may overlap the footprint and come after the access."""
+        return self._overlaps(footprint) & self._after(access)
+
+    def interrupts(self, load: Instruction, until: int) -> bool:
+        """Whether a write may overlap the load before the time `until` of the same iteration."""
+        function, overlapping = load.block.function, self._overlaps(self.footprints[load])
+        times = self._times[function]
+        first, last = bisect_left(times, self.sweeps[function].times[load]), bisect_right(times, until)
+        return any(mask & overlapping for mask in self._at[function][first:last])
+
+    def _after(self, instruction: Instruction) -> int:
+        function = instruction.block.function
+        sweep = self.sweeps[function]
+        loops = list(sweep.cfg.nest(instruction.block))
+        start = sweep.times[sweep.original[loops[-1].header][0]] if loops else sweep.times[instruction] + 1
+        return self._from[function][bisect_left(self._times[function], start)] | self._after_return[function]
+
+    def _find_continuations(self) -> dict[Function, int]:
+        self._after_return = after = dict.fromkeys(self.sweeps, 0)
+        if self.derivation.request.mode is Mode.SPLIT:
+            after[self.program.root] = self._add(None, Undo.IMPOSSIBLE, Footprint(self.pointers.visible))
+        before = None
+        while before != after:
+            before = after.copy()
+            for function in self.sweeps:
+                for call in self.program.callers[function]:
+                    after[function] |= self._after(call)
+        return after
+
+    def _overlaps(self, footprint: Footprint) -> int:
+        if footprint not in self._overlapping:
+            pointers, found = self.pointers, 0
+            objects = pointers.may_overlap(footprint.objects)
+            for other, writes in self._by_footprint.items():
+                if not objects & other.objects or (footprint.type and other.type and footprint.type is not other.type):
+                    continue
+                ours = not (footprint.objects | other.objects) & pointers.visible
+                if not (ours and footprint.cells and other.cells and footprint.cells.isdisjoint(other.cells)):
+                    found |= writes
+            self._overlapping[footprint] = found
+        return self._overlapping[footprint]
+
+    def _footprint(self, access: Instruction) -> Footprint:
+        type_ = tbaa_type(self.program.module, access.metadata.get("tbaa"))[0]
+        return Footprint(self.pointers.of(address_of(access)), frozenset(self.derivation.types.cells(access)), type_)
+
+    def _add(self, instruction: Instruction | None, undo: Undo, footprint: Footprint) -> int:
+        bit = 1 << len(self.writes)
+        self.writes.append(Write(instruction, undo, footprint))
+        self._by_footprint[footprint] |= bit
+        return bit
+
+    def _own_writes(self, function: Function) -> dict[Instruction, int]:
+        sweep, found = self.sweeps.get(function), defaultdict[Instruction, int](int)
+        returning = function.blocks if not sweep else self._live(sweep)
+        for instruction in (each for block in returning for each in block):
+            for undo, footprint in self._effects(instruction):
+                bit = self._add(instruction, undo if sweep else Undo.IMPOSSIBLE, footprint)
+                found[instruction] |= bit
+                self.lifetimes |= bit if undo is Undo.DEFER else 0
+        if sweep and not sweep.keeps_frame:
+            for alloca in (each for each in sweep.times if each.opcode == "alloca"):
+                bit = self._add(alloca, Undo.KEEP, Footprint(self.pointers.of(alloca)))
+                found[next(reversed(sweep.times))] |= bit
+                self.lifetimes |= bit
+        return found
+
+    def _live(self, sweep: AugmentedSweep) -> list:  # type: ignore[type-arg]
+        exits = ("ret",) if sweep.function is self.program.root or not self.program.catches else ("ret", "resume")
+        return list(sweep.cfg.leading_to(*exits))
+
+    def _effects(self, instruction: Instruction) -> Iterator[tuple[Undo, Footprint]]:
+        pointers, request, effects = self.pointers, self.derivation.request, self.program.effects(instruction)
+        if instruction.opcode in ACCESSES and instruction.opcode != "load" and instruction not in pointers.phantoms:
+            footprint, plain = self.footprints[instruction], instruction.opcode == "store" and not is_ordered(instruction)
+        elif not effects:
+            return
+        elif effects.role is Role.FREE:
+            if not instruction.callee.startswith("enzympy."):
+                yield Undo.DEFER, Footprint(pointers.of(self.derivation.freed(instruction)))
+            return
+        elif effects.role in (Role.COPY, Role.FILL):
+            footprint, plain = Footprint(pointers.of(instruction.operands[0])), instruction.opcode == "call"
+        else:
+            written = [a for n, a in enumerate(instruction.arguments) if effects.writes is None or n in effects.writes]
+            objects = pointers.of_all(written)
+            footprint, plain = Footprint(objects if effects.writes is not None else pointers.reach(objects) | NESTED | FOREIGN), False
+        # A split tape may be used twice, and the redo log cannot be differentiated.
+        restorable = request.mode is Mode.REVERSE and not (request.differentiable and footprint.objects & pointers.visible)
+        if footprint.objects:
+            yield Undo.RESTORE if plain and restorable else Undo.IMPOSSIBLE, footprint
+
+    def _with_callees(self, own: dict[Function, dict[Instruction, int]]) -> dict[Function, int]:
+        inside = dict.fromkeys(own, 0)
+        pending = list(own)
+        for function in pending:
+            before = inside[function]
+            for mask in own[function].values():
+                inside[function] |= mask
+            for call in self.program.callers[function]:
+                caller = call.block.function
+                if inside[function] & ~inside[caller] or before != inside[function]:
+                    inside[caller] |= inside[function]
+                    pending.append(caller)
+        return inside
+
+    def listed(self, mask: int) -> list[Write]:
+        return [self.writes[number] for number in members(mask)]

@@ -1,0 +1,117 @@
+"""Copies what a request reaches into a module of its own, and lets LLVM inline and simplify it.
+
+After this, -O0 and -O3 input look much alike. The user's own functions stay as they were: whatever
+the copy does not define refers to them by name.
+"""
+
+import re
+
+from enzympy.ir.builder import start_function
+from enzympy.ir.module import Module, references, rename_symbols
+from enzympy.ir.types import VOID
+from enzympy.ir.values import Symbol
+from enzympy.llvm.optimize import canonicalize
+from enzympy.passes import attributes, indirect_calls, locations
+from enzympy.passes.registrations import Registrations
+from enzympy.runtime import models
+
+ROOT = "enzympy.root"
+INLINE_THRESHOLD = 1500
+"""In LLVM's units, of which an instruction costs 5."""
+
+
+class WorkingCopy:
+    def __init__(self, registrations: Registrations, function: str, locate: bool) -> None:
+        """With `locate`, every instruction gets a position, which is too slow to do unless one is needed."""
+        self.registrations, self.user = registrations, registrations.module
+        self.module = Module()
+        self.module.header = [line for line in self.user.header if line.startswith("target")]
+        self.reached: set[str] = set()
+        """The user's functions whose bodies were copied."""
+        self._renamed: dict[str, str] = {}
+        self._add_root(function)
+        self._complete()
+        if locate:
+            locations.number_instructions(self.module)
+        self.module = Module(canonicalize(str(self.module)))
+        # Calls that LLVM could not resolve lead to more functions, which may call indirectly in turn.
+        while indirect_calls.promote(self.module, registrations) | self._complete():
+            while indirect_calls.promote(self.module, registrations):
+                self._complete()
+            if locate:
+                locations.number_instructions(self.module)
+            self.module = Module(canonicalize(str(self.module)))
+
+    def _add_root(self, name: str) -> None:
+        """A function that nothing calls, so that it is free to keep its stack until the reverse sweep."""
+        target = self.user.declaration(name)
+        b, root = start_function(self.module, ROOT, target.result, [p.type for p in target.parameters])
+        root.prefix, root.suffix = "", attributes.lasting(target)
+        for parameter, original in zip(root.parameters, target.parameters, strict=True):
+            parameter.name, parameter.attributes = original.name, "noalias" * ("noalias" in original.attributes)
+        call = b.call(Symbol(name), target.result, *root.parameters, suffix="alwaysinline")
+        call.flags, call.attributes = attributes.calling_convention(target), [p.attributes for p in target.parameters]
+        call.signature = f"({', '.join([*(p.type.text for p in target.parameters), '...'])})" * target.variadic
+        b.ret(None if target.result is VOID else call)
+        self.module.define(root)
+
+    def _complete(self) -> bool:
+        """Bring in every symbol that is mentioned. Returns whether that gave a call a body."""
+        work, user = self.module, self.user
+        translate, gained = work.importer(user), False
+        for name in ("!llvm.module.flags", "!llvm.dbg.cu"):
+            if name in user.named_metadata and name not in work.named_metadata:
+                work.named_metadata[name] = translate(user.named_metadata[name])
+        pending = [name for name in work.symbols if work.has_body(name)]
+        seen, called = set(pending), "".join(map(work.symbols.__getitem__, pending))
+        for holder in pending:
+            if not holder.startswith("model."):
+                renames = {name: other for name in references(work.symbols[holder]) if (other := self._stand_in(name))}
+                work.symbols[holder] = rename_symbols(work.symbols[holder], renames)
+            for name in references(work.symbols[holder]):
+                if name in seen:
+                    continue
+                seen.add(name)
+                wants_body = user.has_body(name) and not self.registrations.is_opaque(name)
+                if wants_body and (name not in work.symbols or re.search(re.escape(name) + r'"?\(', called)):
+                    work.symbols[name], gained = translate(self._definition(name)), True
+                    self.reached.add(name)
+                elif name not in work.symbols:
+                    work.symbols[name] = attributes.declaration(user, name)
+                if work.has_body(name) or not work.is_function(name):
+                    pending.append(name)
+        for name in references("\n".join(body for body in work.metadata.values() if "@" in body)):
+            work.symbols.setdefault(name, attributes.declaration(user, name, keep_constants=False))
+        self._hide_helpers()
+        return gained
+
+    def _hide_helpers(self) -> None:
+        """Support functions that a model brought in belong to the user's module, and stay opaque."""
+        if self.module.has_body(models.CAPACITY):
+            for name in (models.CAPACITY, *references(self.module.symbols[models.CAPACITY])):
+                self.user.symbols.setdefault(name, self.module.symbols[name])
+            self.module.symbols[models.CAPACITY] = attributes.declaration(self.user, models.CAPACITY)
+
+    def _stand_in(self, name: str) -> str | None:
+        """What to call instead: the target of an alias, or a model of a library function."""
+        user = self.user
+        if user.is_function(name):
+            if user.has_body(name) or not models.model_of(name) or name in self._renamed and name in self.module.symbols:
+                return None
+            if "model." + name not in self.module.symbols:
+                self.module.symbols.setdefault(name, attributes.declaration(user, name))
+                self._renamed[name] = models.define_model(self.module, user.declaration(name))
+            return "model." + name
+        if name in user.symbols and " alias " in user.symbols[name][:400]:
+            alias = user.variable(name)
+            return alias.initializer.name if alias.kind == "alias" and isinstance(alias.initializer, Symbol) else None
+        return None
+
+    def _definition(self, name: str) -> str:
+        function = self.user.header_copy(name)
+        # LLVM may change the signature of an internal function, but another's address must stay the user's.
+        linkage = "linkonce_odr" if name in self.registrations.address_taken else "internal"
+        function.prefix = attributes.relinked(function.prefix, linkage)
+        kept = attributes.without(function, "noinline|optnone|optsize|minsize")
+        function.suffix = f'"function-inline-threshold"="{INLINE_THRESHOLD}" {kept}'
+        return attributes.with_header(self.user, function)

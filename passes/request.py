@@ -1,0 +1,40 @@
+"""What a user asked for."""
+
+from enum import Enum
+from typing import NamedTuple
+
+from enzympy.ir.types import Type
+
+
+class Mode(Enum):
+    FORWARD = "fwddiffe"
+    REVERSE = "diffe"
+    SPLIT = "augmented_"
+    """Reverse mode as two functions, with a tape in between."""
+
+
+class Activity(Enum):
+    CONST = "const"
+    OUT = "out"
+    DUP = "dup"
+
+
+class Argument(NamedTuple):
+    activity: Activity
+    pointee: Type | None = None
+    """The type of the variable that the caller passes the address of, if that is known."""
+
+
+class Request(NamedTuple):
+    function: str
+    mode: Mode
+    arguments: tuple[Argument, ...]
+    result: Activity
+    returns_primal: bool = False
+    width: int = 1
+    separate: bool = False
+    """The pointer arguments are known to lead into different objects."""
+    may_switch_off: bool = False
+    """A duplicated argument may be its own shadow at run time."""
+    differentiable: bool = False
+    """Another request will differentiate the result of this one."""

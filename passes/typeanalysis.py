@@ -1,0 +1,267 @@
+"""Type analysis: which bytes hold floats, pointers and integers.
+
+First, pointers are unified into regions (`layout.py`). Then evidence flows both ways along every
+move of bytes, through memory and across calls: `fmul` shows a float, a dereference shows a pointer,
+and so on. Evidence that conflicts is no error. Those bytes are mixed, and get decided at run time.
+
+    %bits = load i64, ptr %p           ; a double, and so is the word at %p
+    %x = bitcast i64 %bits to double
+    %y = fmul double %x, %x
+"""
+
+import re
+from collections.abc import Hashable, Iterable
+from functools import cache
+from math import gcd
+
+from enzympy.analysis import kinds
+from enzympy.analysis.flow import Flow
+from enzympy.analysis.kinds import BYTE, Lane, declared, every_byte, part, repeated
+from enzympy.analysis.regions import Place, Region, resolve
+from enzympy.ir import types
+from enzympy.ir.constants import integer_of
+from enzympy.ir.module import Module
+from enzympy.ir.types import ArrayType, Type
+from enzympy.ir.values import Constant, Instruction, Value
+from enzympy.passes.layout import ACCESSES, Layout
+from enzympy.passes.program import Program
+from enzympy.passes.simplify import accessed, address_of
+from enzympy.rules import bit_tricks, moves
+from enzympy.rules.library import Role
+
+CELL = 4
+"""Activity and aliasing are tracked for this many bytes at a time."""
+
+_DEFINITE = {"fptosi", "fptoui", "sitofp", "uitofp", "alloca", "getelementptr"}
+_TBAA_TYPES: dict[str, Type] = {
+    **dict.fromkeys(["double", "real(8)"], types.DOUBLE),
+    **{"float": types.FLOAT, "_Float16": types.HALF, "__bf16": types.BFLOAT, "bool": types.I8, "_Bool": types.I8},
+    **{"short": types.I16, "int": types.I32, "long": types.I64, "long long": types.I64},
+}
+
+
+def tbaa_type(module: Module, tag: str | None) -> tuple[Type | None, bool]:
+    """The scalar type that a TBAA tag names, and whether it is a member of a struct."""
+    nodes = re.findall(r"!\d+", module.metadata.get(tag or "", ""))
+    name = re.search(r'!"([^"]*)"', module.metadata[nodes[1]]) if len(nodes) > 1 else None
+    if not name:
+        return None, False
+    pointer = name[1].endswith(" pointer") or re.match(r"p\d+ ", name[1])
+    return types.PTR if pointer else _TBAA_TYPES.get(name[1]), nodes[0] != nodes[1]
+
+
+@cache
+def _fill(scalar: Type, size: int) -> int:
+    return repeated(declared(scalar), scalar.stride, size)
+
+
+class Types:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.layout = Layout(program)
+        self.places: dict[Instruction, Place] = {}
+        """Where each access goes."""
+        self._flow = Flow()
+        self._pinned: dict[Value, int] = {}
+        """Values whose definition settles what they are, whatever else shares their memory."""
+        instructions = program.all()
+        for instruction in instructions:
+            self._pin(instruction)
+        for instruction in instructions:
+            self._visit(instruction)
+        self._trust_declarations(instructions)
+
+    # Results
+
+    def of(self, value: Value) -> int:
+        return self._flow[value]
+
+    def lanes(self, value: Value, offset: int = 0, type_: Type | None = None) -> tuple[Lane, ...]:
+        """Of a value, or of the member of type `type_` at `offset`."""
+        type_ = type_ or value.type
+        return kinds.lanes(part(self.of(value), offset, type_.size), type_.size, type_.scalar)
+
+    def may_be_float(self, value: Value) -> bool:
+        return any(lane.may_be_float for _, at, leaf in value.type.leaves() for lane in self.lanes(value, at, leaf))
+
+    def may_be_pointer(self, value: Value) -> bool:
+        return any(lane.may_be_pointer for _, at, leaf in value.type.leaves() for lane in self.lanes(value, at, leaf))
+
+    def has(self, value: Value, flag: int) -> bool:
+        return bool(self.of(value) & every_byte(flag, value.type.size))
+
+    def in_memory(self, place: Place, size: int) -> int:
+        region, offset = resolve(place)
+        return self._gather(region, offset, size, self._flow[region])
+
+    def access_lanes(self, access: Instruction) -> tuple[Lane, ...]:
+        value = accessed(access)
+        if isinstance(value, Constant) or not self.of(value):
+            known = self._tagged(access) or self.in_memory(self.places[access], value.type.size)
+            known = known or (0 if value.type.is_integer else declared(value.type))
+            return kinds.lanes(known, value.type.size, value.type.scalar)
+        return self.lanes(value)
+
+    def cells(self, access: Instruction) -> list[Hashable]:
+        return self.cells_at(self.places[access], accessed(access).type.size)
+
+    def cells_at(self, place: Place, size: int) -> list[Hashable]:
+        region, offset = resolve(place)
+        if region.stride % CELL:
+            return [(region, 0)]
+        starts = range(offset - offset % CELL, offset + min(size, region.stride or size), CELL)
+        return [resolve((region, start)) for start in starts]
+
+    def add_access(self, access: Instruction, place: Place, known: int) -> None:
+        """Register a load or store that was made after the analysis."""
+        self.places[access] = resolve(place)
+        if access.opcode == "load":
+            self._flow.add(access, known)
+
+    # Evidence
+
+    def _pin(self, instruction: Instruction) -> None:
+        opcode, role = instruction.opcode, self.program.role(instruction)
+        if opcode in _DEFINITE or role in (Role.MATH, Role.ALLOCATE) or instruction.type.scalar is types.I1:
+            self._pinned[instruction] = declared(instruction.type)
+        elif opcode == "load" and (known := self._tagged(instruction)):
+            self._pinned[instruction] = known
+        self._flow.add(instruction, self._pinned.get(instruction, 0))
+
+    def _tagged(self, access: Instruction) -> int:
+        """What a TBAA tag proves. A plain integer tag proves nothing: type punning is too common."""
+        scalar, is_member = tbaa_type(self.program.module, access.metadata.get("tbaa"))
+        if not scalar or (scalar.is_integer and not is_member):
+            return 0
+        return _fill(scalar, accessed(access).type.size)
+
+    def _show(self, value: Value, known: int | None = None) -> None:
+        if not isinstance(value, Constant) and value not in self._pinned:
+            self._flow.add(value, declared(value.type) if known is None else known)
+
+    def _link(self, first: Value, second: Value, source: int = 0, target: int = 0, size: int = 0) -> None:
+        size = size or first.type.size
+        whole = size == first.type.size == second.type.size
+        for a, b, start, end in ((first, second, source, target), (second, first, target, source)):
+            if not isinstance(a, Constant) and not isinstance(b, Constant) and b not in self._pinned:
+                self._flow.connect(a, b, None if whole else lambda k, s=start, e=end: part(k, s, size) << BYTE * e)  # type: ignore[misc]
+
+    def _visit(self, instruction: Instruction) -> None:
+        opcode, operands, role = instruction.opcode, instruction.operands, self.program.role(instruction)
+        if opcode in ACCESSES:
+            self._access(instruction)
+        elif instruction in self.layout.address_arithmetic:
+            for value in (instruction, *self.layout.address_arithmetic[instruction]):
+                self._show(value, _fill(types.PTR, value.type.size))
+        elif (pieces := moves.pieces(instruction)) is not None:
+            for piece in pieces:
+                self._link(operands[piece.operand], instruction, piece.source, piece.target, piece.size)
+        elif opcode in bit_tricks.OPCODES:
+            for operand in operands:
+                self._link(operand, instruction)
+            if opcode in ("add", "sub") and ("nsw" in instruction.flags or integer_of(operands[1]) in (1, -1)):
+                self._show(instruction)
+        elif callee := self.program.targets.get(instruction):
+            for argument, parameter in zip(instruction.arguments, callee.parameters, strict=True):
+                self._link(argument, parameter)
+            for returned in (value for ret in callee.returns() for value in ret.operands):
+                self._link(returned, instruction)
+        elif opcode in ("mul", "udiv", "sdiv", "urem", "srem", "sext"):
+            self._show(instruction)
+        elif role is Role.COPY:
+            self._copy(instruction)
+        elif instruction.is_call:
+            for value in (instruction, *operands):
+                # An unknown function may take a struct of floats that the ABI packed into an integer.
+                if role not in (Role.UNKNOWN, Role.CUSTOM) or not value.type.is_integer:
+                    self._show(value)
+            self._hints(instruction)
+        elif role is Role.MATH or opcode in ("getelementptr", "fcmp", "fptosi", "fptoui", "sitofp", "uitofp", "switch"):
+            for operand in operands:
+                self._show(operand)
+
+    def _hints(self, call: Instruction) -> None:
+        if hint := self.program.registrations.type_hint(call):
+            self._tell_memory(self.layout.place(call.operands[0]), hint[1], _fill(*hint))
+
+    def _access(self, access: Instruction) -> None:
+        value, size = accessed(access), accessed(access).type.size
+        self._show(address_of(access))
+        self.places[access] = place = self.layout.place(address_of(access))
+        scalar, _ = tbaa_type(self.program.module, access.metadata.get("tbaa"))
+        if scalar:
+            self._tell_memory(place, size, _fill(scalar, size))
+            self._show(value, _fill(scalar, size))
+        if isinstance(value, Constant):
+            if value.text.startswith("@") or (value.type.is_float and value.text != "zeroinitializer"):
+                self._tell_memory(place, size, declared(value.type))
+            return
+        self._to_memory(value, place, size)
+        if value not in self._pinned and not self._tagged(access):
+            self._from_memory(place, size, value)
+
+    def _copy(self, call: Instruction) -> None:
+        for argument in call.arguments:
+            self._show(argument)
+        size = self.layout.small_copies.get(call)
+        places = [self.layout.place(address) for address in call.operands[:2]]
+        for place in places if size else ():
+            assert size
+            self._from_memory(place, size, call)
+            self._to_memory(call, place, size)
+        members = re.findall(r"i64 (\d+), i64 (\d+), (!\d+)", self.program.module.metadata.get(call.metadata.get("tbaa.struct", ""), ""))
+        for offset, length, tag in members if size else ():
+            if scalar := tbaa_type(self.program.module, tag)[0]:
+                self._tell_memory(resolve(places[0], int(offset)), int(length), _fill(scalar, int(length)))
+
+    def _trust_declarations(self, instructions: Iterable[Instruction]) -> None:
+        """Where there is no evidence, believe the types that the caller and the IR declare."""
+        root = self.program.root
+        for parameter, argument in zip(root.parameters, self.program.request.arguments, strict=True):
+            if argument.pointee and parameter.type is types.PTR:
+                self._trust_pointee(self.layout.place(parameter), argument.pointee)
+        values = [*instructions, *(p for function in self.program.functions.values() for p in function.parameters)]
+        blank = [
+            (value, declared(leaf) << BYTE * offset)
+            for value in values
+            for _, offset, leaf in value.type.leaves()
+            if not leaf.is_integer and not part(self.of(value), offset, leaf.size)
+        ]
+        for value, known in blank:
+            self._show(value, known)
+
+    def _trust_pointee(self, place: Place, pointee: Type) -> None:
+        while isinstance(pointee, ArrayType) and pointee.size > Layout.SMALL_COPY:
+            pointee = types.array(pointee.count // 2, pointee.element) if pointee.count > 1 else pointee.element
+        leaves = pointee.leaves() if pointee.size <= Layout.SMALL_COPY else ()
+        blank = [(at, leaf) for _, at, leaf in leaves if not self.in_memory(resolve(place, at), leaf.size)]
+        for offset, leaf in blank:
+            self._tell_memory(resolve(place, offset), leaf.size, declared(leaf))
+
+    # A region's facts describe one stride of it, or else the span that is accessed.
+
+    def _gather(self, region: Region, offset: int, size: int, known: int) -> int:
+        if not region.stride:
+            start = offset - self.layout.lowest(region)
+            return part(known, start, size) if start >= 0 else part(known << BYTE * -start, 0, size)
+        gathered = part(repeated(known, region.stride, offset + size), offset, size)
+        if region.stride % CELL:  # Offsets are lost, so take floats and pointers to be aligned.
+            step = gcd(size, CELL)
+            loose = kinds.INTEGER | kinds.POINTER_BYTE | kinds.FLOAT_BYTE
+            gathered &= repeated((1 << BYTE) - 1, step, size) | every_byte(loose, size)
+        return gathered
+
+    def _scatter(self, region: Region, offset: int, known: int) -> int:
+        if region.stride:
+            return kinds.wrapped(known << BYTE * offset, region.stride)
+        start = offset - self.layout.lowest(region)
+        return known << BYTE * start if start >= 0 else known >> BYTE * -start
+
+    def _tell_memory(self, place: Place, size: int, known: int) -> None:
+        self._flow.add(place[0], self._scatter(*place, part(known, 0, size)))
+
+    def _to_memory(self, node: Hashable, place: Place, size: int) -> None:
+        self._flow.connect(node, place[0], lambda known: self._scatter(*place, part(known, 0, size)))
+
+    def _from_memory(self, place: Place, size: int, node: Hashable) -> None:
+        self._flow.connect(place[0], node, lambda known: self._gather(*place, size, known))
