@@ -74,10 +74,16 @@ class Activities:
 
     def touches_floats(self, access: Instruction) -> bool:
         """Whether the bytes that it accesses may have a derivative."""
-        return bool(self._active_objects(access)) and any(x.may_be_float for x in self.types.access_lanes(access))
+        return bool(self._active_objects(access)) and any(
+            x.may_be_float for x in self.types.access_lanes(access)
+        )
 
     def overwrites_floats(self, store: Instruction) -> bool:
-        return self.touches_shadow(store) and bool(self._active_objects(store)) and self.memory_may_be_float(store)
+        return (
+            self.touches_shadow(store)
+            and bool(self._active_objects(store))
+            and self.memory_may_be_float(store)
+        )
 
     def is_atomic_sum(self, instruction: Instruction) -> bool:
         sums = instruction.opcode == "atomicrmw" and instruction.predicate in ("fadd", "fsub")
@@ -111,7 +117,9 @@ class Activities:
 
     # The graph
 
-    def _edge(self, source: Hashable, target: Hashable, before: int = EVERYTHING, after: int = EVERYTHING) -> None:
+    def _edge(
+        self, source: Hashable, target: Hashable, before: int = EVERYTHING, after: int = EVERYTHING
+    ) -> None:
         """A derivative in the objects `before` of the source flows to the objects `after` of the target."""
         if not isinstance(source, Constant):
             self._varied.connect(source, target, whenever(before, after))
@@ -122,7 +130,11 @@ class Activities:
             self._edge(source, target)
 
     def _visit(self, instruction: Instruction) -> None:
-        opcode, operands, effects = instruction.opcode, instruction.operands, self.program.effects(instruction)
+        opcode, operands, effects = (
+            instruction.opcode,
+            instruction.operands,
+            self.program.effects(instruction),
+        )
         if opcode in ACCESSES:
             self._access(instruction)
         elif effects and effects.role is Role.MATH:
@@ -152,8 +164,12 @@ class Activities:
         if operation.opcode in bit_tricks.OPCODES:
             return operation not in self.types.layout.address_arithmetic
         # A shift past the mantissa leaves the sign and exponent, which change in steps.
-        leaves_exponent = (integer_of(operation.operands[-1]) or 0) >= (52 if operand.type.scalar.size > 4 else 20)
-        return not (operation.opcode.endswith("shr") and leaves_exponent) and not self.types.has(operand, kinds.INTEGER)
+        leaves_exponent = (integer_of(operation.operands[-1]) or 0) >= (
+            52 if operand.type.scalar.size > 4 else 20
+        )
+        return not (operation.opcode.endswith("shr") and leaves_exponent) and not self.types.has(
+            operand, kinds.INTEGER
+        )
 
     def _access(self, access: Instruction) -> None:
         objects = self.pointers.of(address_of(access))
@@ -184,7 +200,9 @@ class Activities:
     def _find_own_globals(self) -> int:
         """The globals that we can give a shadow: no pointer from outside leads into them."""
         pointers, own = self.pointers, 0
-        uses_outside = any(pointers.of(address_of(access)) & pointers.constant for access in pointers.accesses)
+        uses_outside = any(
+            pointers.of(address_of(access)) & pointers.constant for access in pointers.accesses
+        )
         for value, mask in pointers.objects.items():
             if isinstance(value, Symbol) and mask & pointers.globals & ~pointers.read_only:
                 reachable = uses_outside and self.program.address_escapes(value.name)
@@ -194,11 +212,16 @@ class Activities:
     def _mix_constant_memory(self) -> None:
         """What is stored through one constant pointer may be read back through another."""
         pointers = self.pointers
-        unsure = self._unowned & ~pointers.restricted & (~pointers.constant | FOREIGN if self.request.separate else -1)
+        unsure = (
+            self._unowned
+            & ~pointers.restricted
+            & (~pointers.constant | FOREIGN if self.request.separate else -1)
+        )
         accesses = [
             access
             for access in pointers.accesses
-            if pointers.of(address_of(access)) & unsure and any(x.may_be_float for x in self.types.access_lanes(access))
+            if pointers.of(address_of(access)) & unsure
+            and any(x.may_be_float for x in self.types.access_lanes(access))
         ]
         loads = [access for access in accesses if access.opcode == "load"]
         if len(loads) in (0, len(accesses)):
@@ -206,13 +229,18 @@ class Activities:
         root, cfg = self.program.root, Cfg(self.program.root)
         readers = {each for each in (*loads, *self.program.targets) if each.block.function is root}
         before_readers = reach(
-            (block for each in readers for block in cfg.predecessors[each.block]), cfg.predecessors.__getitem__
+            (block for each in readers for block in cfg.predecessors[each.block]),
+            cfg.predecessors.__getitem__,
         )
         for access in accesses:
             objects = pointers.of(address_of(access)) & unsure
             if access.opcode == "load":
                 links = [(_CONSTANT_MEMORY, cell, EVERYTHING, objects) for cell in self.types.cells(access)]
-            elif access.block.function is not root or access.block in before_readers or _precedes(access, readers):
+            elif (
+                access.block.function is not root
+                or access.block in before_readers
+                or _precedes(access, readers)
+            ):
                 links = [(cell, _CONSTANT_MEMORY, objects, EVERYTHING) for cell in self.types.cells(access)]  # type: ignore[misc]
             else:
                 continue
@@ -229,7 +257,9 @@ class Activities:
         self._unowned &= ~inactive
         self._own_globals &= ~inactive
         result = self.request.result
-        self.shared = pointers.reach(pointers.duplicated | self._custom) & ~pointers.constant & ~pointers.globals
+        self.shared = (
+            pointers.reach(pointers.duplicated | self._custom) & ~pointers.constant & ~pointers.globals
+        )
         """Objects whose shadows code other than ours can see."""
         self.shared |= pointers.returned & (pointers.heap | pointers.stack) if result is Activity.DUP else 0
         self._varied.add(_EVERY_CELL, pointers.duplicated | self._custom)
@@ -257,7 +287,9 @@ class Activities:
                 objects, active = pointers.of(address_of(access)), self._active_objects(access)
                 needed = objects if access.opcode != "load" and self.has_twin(accessed(access)) else active
                 self.shadowed |= needed & (ours | self._own_globals)
-                written = access.opcode != "load" and (self.is_varied(accessed(access)) or self.has_twin(accessed(access)))
+                written = access.opcode != "load" and (
+                    self.is_varied(accessed(access)) or self.has_twin(accessed(access))
+                )
                 self.ghosted |= needed & (unowned & loaded if written else self._unowned)
                 if objects & self.shadowed:  # One more shadow is cheaper than a check at each access.
                     self.shadowed |= objects & ours

@@ -31,7 +31,9 @@ def reverse_name(interface: Interface) -> str:
 
 def reverse_result(derivation: Derivation, interface: Interface) -> Type:
     """The adjoints of the active parameters."""
-    active = [derivation.width.type(p.type) for p in interface.parameters if derivation.activities.is_active(p)]
+    active = [
+        derivation.width.type(p.type) for p in interface.parameters if derivation.activities.is_active(p)
+    ]
     return types.struct(*active) if active else VOID
 
 
@@ -44,7 +46,9 @@ class ReverseSweep:
         interface = forward.interface
         seeds = [Parameter(self.width.type(interface.result), "differeturn")] * interface.returns_active
         parameters = [Parameter(PTR, "tape"), Parameter(PTR, "record"), *seeds]
-        self.function = Function(reverse_name(interface), reverse_result(self.derivation, interface), parameters)
+        self.function = Function(
+            reverse_name(interface), reverse_result(self.derivation, interface), parameters
+        )
         self.last = forward.program.last_blocks[forward.function]
         self.live = reach([self.last] if self.last else [], self.cfg.predecessors.__getitem__)
         self.context: dict[Block, Block] = {}
@@ -75,7 +79,11 @@ class ReverseSweep:
             if block in self.live:
                 self._reverse_block(block)
         self.b.at_end(self.exit)
-        adjoints = [self._take(p) or self.width.zero(p.type) for p in self.forward.interface.parameters if self.activities.is_active(p)]
+        adjoints = [
+            self._take(p) or self.width.zero(p.type)
+            for p in self.forward.interface.parameters
+            if self.activities.is_active(p)
+        ]
         self.b.ret(self.b.pack(self.function.result, adjoints) if adjoints else None)
         edit.remove_unused(self.function.instructions(), is_pure)
 
@@ -107,7 +115,9 @@ class ReverseSweep:
 
     def _slot(self, value: Value) -> Instruction:
         if value not in self._slots:
-            self._slots[value] = self.b.local(self.width.type(value.type), "d" + value.name, self.width.zero(value.type))
+            self._slots[value] = self.b.local(
+                self.width.type(value.type), "d" + value.name, self.width.zero(value.type)
+            )
         return self._slots[value]
 
     def _flush(self) -> None:
@@ -129,7 +139,11 @@ class ReverseSweep:
         return self._take(value) or self.width.zero(value.type)
 
     def _reverse_edge(self, source: Block, target: Block) -> None:
-        phis = [phi for phi in self.forward.original[target] if phi.opcode == "phi" and self.activities.is_active(phi)]
+        phis = [
+            phi
+            for phi in self.forward.original[target]
+            if phi.opcode == "phi" and self.activities.is_active(phi)
+        ]
         for phi in phis:
             self._slot(phi)
         for phi, adjoint in [(phi, self.seed(phi)) for phi in phis]:
@@ -175,14 +189,21 @@ class ReverseSweep:
     def _move(self, move: Instruction, index: int, adjoint: Value) -> None:
         b, operand = self.b, move.operands[index]
         if move.opcode == "shufflevector":
-            for terms in zip(*[moves.unshuffle(b, move, index, d) for d in self.width.split(b, adjoint)], strict=True):
+            for terms in zip(
+                *[moves.unshuffle(b, move, index, d) for d in self.width.split(b, adjoint)], strict=True
+            ):
                 self.accumulate(operand, self.width.join(b, terms))
         elif move.opcode == "select" and move.operands[0].type is types.I1:
-            self.accumulate(operand, b.select(move.operands[0], *[adjoint, zero(adjoint.type)][:: 1 if index == 1 else -1]))
+            self.accumulate(
+                operand,
+                b.select(move.operands[0], *[adjoint, zero(adjoint.type)][:: 1 if index == 1 else -1]),
+            )
         elif move.opcode in ("phi", "freeze"):
             self.accumulate(operand, adjoint)
         else:
-            self.accumulate(operand, self.width.each(b, lambda each: moves.transpose(b, move, index, each), adjoint))
+            self.accumulate(
+                operand, self.width.each(b, lambda each: moves.transpose(b, move, index, each), adjoint)
+            )
 
     def _load(self, load: Instruction, adjoint: Value) -> None:
         if not self.activities.touches_shadow(load):
@@ -201,7 +222,9 @@ class ReverseSweep:
         if not self.activities.overwrites_floats(store):
             return
         value, segments = store.operands[0], self.memory.segments(store)
-        directions = [[self._take_from_memory(store, n, s) for s in segments] for n in range(self.width.count)]
+        directions = [
+            [self._take_from_memory(store, n, s) for s in segments] for n in range(self.width.count)
+        ]
         if self.activities.is_active(value):
             joined = [join_segments(self.b, value.type, parts, segments) for parts in directions]
             self.accumulate(value, self.width.join(self.b, joined))
@@ -217,16 +240,23 @@ class ReverseSweep:
         left: Value = nothing
         if segment.lane.may_be_pointer and segment.lane.size == 8 and self.activities.touches_twins(store):
             is_twin = linear.looks_like_pointer(b, adjoint)
-            left, adjoint = b.select(is_twin, adjoint, 0) if shared else nothing, b.select(is_twin, 0, adjoint)
+            left, adjoint = (
+                b.select(is_twin, adjoint, 0) if shared else nothing,
+                b.select(is_twin, 0, adjoint),
+            )
         self.memory.write(b, store, n, segment, left)
         return adjoint
 
     def _update(self, update: Instruction) -> None:
         """An atomic sum passes its memory's adjoint on, and keeps it."""
         b, (segment,) = self.b, self.memory.segments(update)
-        adjoint = self.width.join(b, [self.memory.read(b, update, n, segment) for n in range(self.width.count)])
+        adjoint = self.width.join(
+            b, [self.memory.read(b, update, n, segment) for n in range(self.width.count)]
+        )
         sign = -1 if update.predicate == "fsub" else 1
-        self.accumulate(accessed(update), self.derivation.arithmetic.carry(b, adjoint, sign, (), (), update.type, False))
+        self.accumulate(
+            accessed(update), self.derivation.arithmetic.carry(b, adjoint, sign, (), (), update.type, False)
+        )
         if of_result := self._take(update):
             self._load(update, of_result)
 
@@ -236,6 +266,10 @@ class ReverseSweep:
         seeds = [self.seed(original)] * interface.returns_active
         callee, result = symbol(reverse_name(interface), PTR), reverse_result(self.derivation, interface)
         adjoints = b.call(callee, result, self.function.parameters[0], self.forward.records[original], *seeds)
-        active = [a for a, p in zip(site.arguments, interface.parameters, strict=True) if self.activities.is_active(p)]
+        active = [
+            a
+            for a, p in zip(site.arguments, interface.parameters, strict=True)
+            if self.activities.is_active(p)
+        ]
         for index, argument in enumerate(active):
             self.accumulate(argument, b.extract(adjoints, index))

@@ -24,7 +24,9 @@ _LASTING = re.compile(
 def without(function: Function, unwanted: str) -> str:
     """A function's attributes, less its place in the object file and those that match `unwanted`."""
     items = _ITEM.findall(function.suffix)
-    return " ".join(item for item in items if not _PLACEMENT.fullmatch(item) and not re.fullmatch(unwanted, item))
+    return " ".join(
+        item for item in items if not _PLACEMENT.fullmatch(item) and not re.fullmatch(unwanted, item)
+    )
 
 
 def lasting(function: Function) -> str:

@@ -36,7 +36,9 @@ class Counting(NamedTuple):
 class AugmentedSweep(Sweep):
     def __init__(self, derivation: Derivation, function: Function) -> None:
         super().__init__(derivation, function)
-        self.times = {each: time for time, each in enumerate(i for block in self.original.values() for i in block)}
+        self.times = {
+            each: time for time, each in enumerate(i for block in self.original.values() for i in block)
+        }
         self.returned = [value for ret in function.returns() for value in ret.operands]
         self.keeps_frame = function is self.program.root and derivation.request.mode is Mode.REVERSE
         """Whether the reverse half runs in the same call, with the stack and all values still there."""
@@ -131,13 +133,26 @@ class AugmentedSweep(Sweep):
         for block in self.function.blocks:
             seen: dict[Hashable, Instruction] = {}
             for each in block:
-                if each.opcode in ("phi", "load", "alloca", "freeze") or not (is_pure(each) or self.is_math(each)):
+                if each.opcode in ("phi", "load", "alloca", "freeze") or not (
+                    is_pure(each) or self.is_math(each)
+                ):
                     continue
                 operands = each.arguments if each.is_call else each.operands
                 name = maths.canonical_name(each.callee) if each.is_call else each.opcode
                 parts = tuple(o.text if isinstance(o, Constant) else o for o in operands)
-                key = name, each.type, each.predicate if "cmp" in each.opcode else "", each.element, each.indices, parts
-                if (earlier := seen.setdefault(key, each)) is not each and each not in self.times and "guarded" not in name:
+                key = (
+                    name,
+                    each.type,
+                    each.predicate if "cmp" in each.opcode else "",
+                    each.element,
+                    each.indices,
+                    parts,
+                )
+                if (
+                    (earlier := seen.setdefault(key, each)) is not each
+                    and each not in self.times
+                    and "guarded" not in name
+                ):
                     each.replace_with(earlier)
                     each.erase()
 
@@ -146,4 +161,6 @@ class AugmentedSweep(Sweep):
 
 
 def _is_static(alloca: Instruction) -> bool:
-    return alloca.block is alloca.block.function.blocks[0] and all(isinstance(o, Constant) for o in alloca.operands)
+    return alloca.block is alloca.block.function.blocks[0] and all(
+        isinstance(o, Constant) for o in alloca.operands
+    )

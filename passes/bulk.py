@@ -113,7 +113,9 @@ class _Expansion:
             return
         # A last, incomplete element: its bytes can be any of the element's.
         stride = self._places()[0][0].stride or 1
-        loose = kinds.wrapped(self._known(stride), 1) & (kinds.INTEGER | kinds.FLOAT_BYTE | kinds.POINTER_BYTE)
+        loose = kinds.wrapped(self._known(stride), 1) & (
+            kinds.INTEGER | kinds.FLOAT_BYTE | kinds.POINTER_BYTE
+        )
         self._step(offset, kinds.lanes(loose, 1), loose)
 
     def _step(self, offset: Value, lanes: Sequence[Lane], known: int) -> None:
@@ -128,10 +130,14 @@ class _Expansion:
                 values.append(number(types.integer(8 * lane.size), int.from_bytes([byte] * lane.size)))
                 continue
             load = b.load(own, b.index(b.index(self.source, offset), lane.offset), 1 if not type_ else 0)
-            self.analysis.add_access(load, resolve(places[1], lane.offset), kinds.part(known, lane.offset, lane.size))
+            self.analysis.add_access(
+                load, resolve(places[1], lane.offset), kinds.part(known, lane.offset, lane.size)
+            )
             values.append(load)
         for lane, value in zip(lanes, values, strict=True):
-            store = b.store(value, b.index(b.index(self.target, offset), lane.offset), 1 if value.type.is_integer else 0)
+            store = b.store(
+                value, b.index(b.index(self.target, offset), lane.offset), 1 if value.type.is_integer else 0
+            )
             self.analysis.add_access(store, resolve(places[0], lane.offset), 0)
             store.metadata = {kind: node for kind, node in self.call.metadata.items() if kind == "dbg"}
             self.phantoms[store] = self.call
@@ -153,10 +159,15 @@ def _count(b: Builder, count: Value, body: Callable[[Value], None]) -> None:
 
 def _overwritten(call: Instruction, effects: Effects) -> list[tuple[Value, types.Type]]:
     """The numbers and pointers that a library function replaces with constants."""
-    sizes = [re.search(r"dereferenceable\((\d+)\)|(sret)", call.argument_attributes(i)) for i in range(len(call.arguments))]
+    sizes = [
+        re.search(r"dereferenceable\((\d+)\)|(sret)", call.argument_attributes(i))
+        for i in range(len(call.arguments))
+    ]
     pairs = list(zip(call.arguments, sizes, strict=True))
     if effects.name == "string":
         return [(argument, PTR) for argument, size in pairs if size and (size[2] or int(size[1]) in (24, 32))]
     if effects.name == "extract":
-        return [(argument, types.integer(8 * int(size[1]))) for argument, size in pairs[1:] if size and size[1]]
+        return [
+            (argument, types.integer(8 * int(size[1]))) for argument, size in pairs[1:] if size and size[1]
+        ]
     return []

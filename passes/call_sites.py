@@ -48,13 +48,21 @@ class CallSite:
                 raise refusal from None
         entry_points = self.derive(self._request(operands))
         entry = entry_points[self.key == "reverse"]
-        flat = [v for o in operands for v in (o.primal, *([self._join(o.shadows)] if o.activity is Activity.DUP else []))]
+        flat = [
+            v
+            for o in operands
+            for v in (o.primal, *([self._join(o.shadows)] if o.activity is Activity.DUP else []))
+        ]
         self.made = returned = self.b.call(entry.name, entry.result, *flat, *extras)
         returned.metadata = {kind: node for kind, node in self.call.metadata.items() if kind == "dbg"}
         return fit(self.b, self._result(returned, operands), self.call, may_drop=self.key != "augmentfwd")
 
     def _join(self, directions: list[Value]) -> Value:
-        return directions[0] if self.width == 1 else self.b.pack(outer_type(directions[0].type, self.width), directions)
+        return (
+            directions[0]
+            if self.width == 1
+            else self.b.pack(outer_type(directions[0].type, self.width), directions)
+        )
 
     @property
     def _result_activity(self) -> Activity:
@@ -71,20 +79,29 @@ class CallSite:
     def _read(self) -> tuple[list[Operand], list[Value]]:
         cursor, function = self.cursor, self.function
         operands = [self._result_operand(self.hidden_result)] if self.hidden_result else []
-        operands += cursor.arguments(function.parameters[len(operands) :], function.name, self.mode is Mode.FORWARD)
+        operands += cursor.arguments(
+            function.parameters[len(operands) :], function.name, self.mode is Mode.FORWARD
+        )
         extras: list[Value] = []
         if self._result_activity is Activity.OUT and self.key in ("autodiff", "reverse"):
             given = self.key == "reverse" and not (cursor.exhausted and "enzyme_tape" in self.options)
-            extras.append(self._take_seed() if given else self._join([self._ones(function.result)] * self.width))
+            extras.append(
+                self._take_seed() if given else self._join([self._ones(function.result)] * self.width)
+            )
         if self.key == "reverse":
             place = self.options.get("enzyme_tape")
             extras += [self.b.load(PTR, place, 1) if place else cursor.take(PTR, "the tape")]
             extras += [number(I1, "enzyme_nofree" not in self.options)]
         cursor.expect_end(function.name)
-        if "enzyme_primal_return" in self.options and (self.mode is Mode.SPLIT or (self.key == "fwddiff" and function.result is VOID and not self.hidden_result)):
+        if "enzyme_primal_return" in self.options and (
+            self.mode is Mode.SPLIT
+            or (self.key == "fwddiff" and function.result is VOID and not self.hidden_result)
+        ):
             raise cursor.error("`enzyme_primal_return` has no result to return here", "remove it")
         if "enzyme_allocated" in self.options and cursor.constant("enzyme_allocated") < TAPE_BYTES:
-            raise cursor.error(f"the tape needs {TAPE_BYTES} bytes", "use the result of `__enzyme_augmentsize`")
+            raise cursor.error(
+                f"the tape needs {TAPE_BYTES} bytes", "use the result of `__enzyme_augmentsize`"
+            )
         return operands, extras
 
     def _take_seed(self) -> Value:
@@ -121,13 +138,18 @@ class CallSite:
         module, switches = self.b.module, "enzyme_runtime_activity" in self.options
         whole = self.mode is not Mode.SPLIT  # The halves of split mode must come to the same request.
         for operand in operands if whole and (switches or self.mode is Mode.REVERSE) else ():
-            if operand.primal.type.is_pointer and all(tracing.origins(s) == tracing.origins(operand.primal) for s in operand.shadows):
+            if operand.primal.type.is_pointer and all(
+                tracing.origins(s) == tracing.origins(operand.primal) for s in operand.shadows
+            ):
                 operand.activity = Activity.CONST
         objects = [tracing.object_of(module, o.primal) for o in operands if o.primal.type.is_pointer]
         return Request(
             self.function.name,
             self.mode,
-            tuple(Argument(o.activity, tracing.pointee_of(module, o.primal) if whole else None) for o in operands),
+            tuple(
+                Argument(o.activity, tracing.pointee_of(module, o.primal) if whole else None)
+                for o in operands
+            ),
             self._result_activity,
             returns_primal="enzyme_primal_return" in self.options,
             width=self.width,
@@ -139,7 +161,10 @@ class CallSite:
         b = self.b
         if self.key == "augmentfwd":
             assert isinstance(returned.type, types.StructType)
-            parts = [b.extract(returned, n) for n in range(1 if "enzyme_noret" in self.options else returned.type.count)]
+            parts = [
+                b.extract(returned, n)
+                for n in range(1 if "enzyme_noret" in self.options else returned.type.count)
+            ]
             if place := self.options.get("enzyme_tape"):
                 b.store(parts.pop(0), place, 1)
         elif self.key == "fwddiff" and self.hidden_result:
@@ -148,7 +173,11 @@ class CallSite:
                 parts.insert(0, b.load(self.hidden_result, operands[0].primal))
         else:
             return returned
-        return b.pack(types.struct(*(part.type for part in parts)), parts) if len(parts) > 1 else next(iter(parts), None)
+        return (
+            b.pack(types.struct(*(part.type for part in parts)), parts)
+            if len(parts) > 1
+            else next(iter(parts), None)
+        )
 
 
 def function_operand(call: Instruction) -> int:

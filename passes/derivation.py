@@ -16,7 +16,6 @@ from enzympy.rules.library import Role
 from enzympy.runtime.models import CAPACITY
 
 
-
 class Interface(NamedTuple):
     """How the derivative of a function is called.
 
@@ -50,19 +49,28 @@ class Derivation:
         }
         self.on_heap = self._find_heap_shadows()
         """Objects whose shadows come from their own allocator. Those of other heap objects are on the tape."""
-        self.resized = self.pointers.of_all([c.operands[0] for c in activities.instructions if c.callee == CAPACITY])
+        self.resized = self.pointers.of_all(
+            [c.operands[0] for c in activities.instructions if c.callee == CAPACITY]
+        )
 
     def _interface(self, function: Function) -> Interface:
         returned = [value for ret in function.returns() for value in ret.operands]
         prefix = "fwddiffe" if self.is_forward else "augmented_"
         name = self.module.fresh_name(prefix + function.name)
-        twin, active = any(map(self.activities.has_twin, returned)), any(map(self.activities.is_active, returned))
+        twin, active = (
+            any(map(self.activities.has_twin, returned)),
+            any(map(self.activities.is_active, returned)),
+        )
         return Interface(name, list(function.parameters), function.result, twin, active)
 
     def result_type(self, interface: Interface) -> Type:
         extras = [interface.result] * (self.width.count * interface.returns_twin)
         extras += [self.width.type(interface.result)] * (interface.returns_active and self.is_forward)
-        return types.struct(interface.result, *extras) if extras and interface.result is not VOID else interface.result
+        return (
+            types.struct(interface.result, *extras)
+            if extras and interface.result is not VOID
+            else interface.result
+        )
 
     def _shadows_of(self, variable: Symbol) -> list[Value]:
         if registered := self.program.registrations.shadows.get(variable.name):
@@ -71,12 +79,18 @@ class Derivation:
         placement = " ".join(re.findall(r"thread_local|addrspace\(\d+\)", primal.prefix))
         for _ in range(self.width.count):
             name = self.module.fresh_name(variable.name + "_shadow")
-            self.module.symbols[name] = f"@{quoted(name)} = internal {placement} global {primal.type} zeroinitializer, align 16"
+            self.module.symbols[name] = (
+                f"@{quoted(name)} = internal {placement} global {primal.type} zeroinitializer, align 16"
+            )
             shadows.append(symbol(name, variable.type))
         return list(shadows)
 
     def _find_heap_shadows(self) -> int:
-        frees = [self.pointers.of(self.freed(call)) for call in self.activities.instructions if self.program.role(call) is Role.FREE]
+        frees = [
+            self.pointers.of(self.freed(call))
+            for call in self.activities.instructions
+            if self.program.role(call) is Role.FREE
+        ]
         on_heap, before = self.activities.shared, None
         while on_heap != before:
             before = on_heap

@@ -1,9 +1,9 @@
 """Forward mode: computes a tangent next to each active value.
 
-    %y = fmul double %x, %x    =>    %y = fmul double %x, %x
-    store double %y, ptr %p          %dy = %dx * %x + %dx * %x
-                                     store double %dy, ptr %p'
-                                     store double %y, ptr %p
+%y = fmul double %x, %x    =>    %y = fmul double %x, %x
+store double %y, ptr %p          %dy = %dx * %x + %dx * %x
+                                 store double %dy, ptr %p'
+                                 store double %y, ptr %p
 """
 
 from enzympy.ir.constants import zero
@@ -78,7 +78,11 @@ class TangentSweep(Sweep):
                 if view is not VOID:
                     tangent = width.each(b, lambda each: b.reinterpret(each, view), tangent)
                 # A tangent that overflowed with its value must vanish where the result stops moving.
-                absorbs = instruction.opcode == "fdiv" and operand is operands[1] or (instruction.is_call and "fmuladd" not in instruction.callee)
+                absorbs = (
+                    (instruction.opcode == "fdiv"
+                    and operand is operands[1])
+                    or (instruction.is_call and "fmuladd" not in instruction.callee)
+                )
                 term = self.derivation.arithmetic.carry(b, tangent, partial, source, target, type_, absorbs)
                 if view is not VOID:
                     term = width.each(b, lambda each: b.reinterpret(each, instruction.type), term)
@@ -98,7 +102,9 @@ class TangentSweep(Sweep):
         b, segments = self.b.after(load), self.memory.segments(load)
         directions = []
         for n in range(self.width.count):
-            parts = [self.memory.read(b, load, n, s) if s.lane.may_be_float else zero(s.type) for s in segments]
+            parts = [
+                self.memory.read(b, load, n, s) if s.lane.may_be_float else zero(s.type) for s in segments
+            ]
             directions.append(join_segments(b, load.type, parts, segments))
         return self.width.join(b, directions)
 

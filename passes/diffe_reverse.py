@@ -25,7 +25,9 @@ from enzympy.runtime import tape
 
 def differentiate(derivation: Derivation) -> tuple[list[Function], int]:
     """Returns the functions, and the size of the root's record."""
-    forwards = {function: AugmentedSweep(derivation, function) for function in derivation.activities.functions}
+    forwards = {
+        function: AugmentedSweep(derivation, function) for function in derivation.activities.functions
+    }
     overwrites = Overwrites(derivation, forwards)
     for forward in forwards.values():
         forward.run()

@@ -60,7 +60,9 @@ class Engine:
             self._entry_points[request] = self._adopt(derivation, functions, entry_points)
         return self._entry_points[request]
 
-    def _adopt(self, derivation: Derivation, functions: list[Function], entry_points: list[Function]) -> list[str]:
+    def _adopt(
+        self, derivation: Derivation, functions: list[Function], entry_points: list[Function]
+    ) -> list[str]:
         """Move new functions, and whatever else they need that is not the user's, into the user's module."""
         work, user = derivation.module, self.module
         for function in (*functions, *entry_points):
@@ -72,7 +74,9 @@ class Engine:
         def is_new(name: str) -> bool:
             if name.startswith(PREFIX) and name in user.symbols and "dispatch" not in name:
                 return False
-            return name not in user.symbols or bool(re.match(r"(define|@\S+ =) (internal|private) ", work.symbols[name]))
+            return name not in user.symbols or bool(
+                re.match(r"(define|@\S+ =) (internal|private) ", work.symbols[name])
+            )
 
         def text_of(name: str) -> str:
             if not is_new(name):
@@ -84,7 +88,9 @@ class Engine:
             return work.symbols[name]
 
         generated = {function.name for function in (*functions, *entry_points)}
-        needed = {n: text for n, text in work.reachable([f.name for f in entry_points], text_of).items() if text}
+        needed = {
+            n: text for n, text in work.reachable([f.name for f in entry_points], text_of).items() if text
+        }
         names = {}
         for name in needed:
             names[name] = user.fresh_name(name)
@@ -98,7 +104,11 @@ class Engine:
         """Optimise what was generated, and nothing else. `hosts` are the functions that call it."""
         user = self.module
         new = {name for name in user.symbols if name not in self._original}
-        used = [name for name in references("".join(user.symbols[host] for host in hosts)) if name in new and user.has_body(name)]
+        used = [
+            name
+            for name in references("".join(user.symbols[host] for host in hosts))
+            if name in new and user.has_body(name)
+        ]
         if not used or not self.options.optimize_derivatives:
             return
         self.options.progress("optimising the derivatives")
@@ -109,7 +119,11 @@ class Engine:
         def text_of(name: str) -> str:
             if name not in new:
                 return attributes.declaration(user, name)
-            return translate(user.symbols[name].replace("define internal", "define", 1) if name in used else user.symbols[name])
+            return translate(
+                user.symbols[name].replace("define internal", "define", 1)
+                if name in used
+                else user.symbols[name]
+            )
 
         apart.symbols = user.reachable(used, text_of)
         optimized = Module(optimize(str(apart), 3))
@@ -117,7 +131,9 @@ class Engine:
             if not user.symbols[name].startswith("declare"):
                 del user.symbols[name]
         # Signatures may have changed, so a later run must not take these for its own support functions.
-        defined = [n for n, text in optimized.symbols.items() if re.match(r"define|@\S+ = (internal|private) ", text)]
+        defined = [
+            n for n, text in optimized.symbols.items() if re.match(r"define|@\S+ = (internal|private) ", text)
+        ]
         renames = {n: user.fresh_name(n.replace(PREFIX, "enzympy_")) for n in defined if n not in used}
         translate = user.importer(optimized)
         for name, text in optimized.symbols.items():
@@ -132,4 +148,6 @@ def _strip_metadata(function: Function) -> None:
     for instruction in function.instructions():
         if instruction.opcode == "#record":
             instruction.erase()
-        instruction.metadata = {kind: node for kind, node in instruction.metadata.items() if kind in _KEPT_METADATA}
+        instruction.metadata = {
+            kind: node for kind, node in instruction.metadata.items() if kind in _KEPT_METADATA
+        }

@@ -28,7 +28,9 @@ class EntryPoints:
         self.request, self.module, self.width = derivation.request, derivation.module, derivation.width
         self.activities, self.root = derivation.activities, derivation.program.root
         self.interface = derivation.interfaces[self.root]
-        self.pairs = list(zip(self.interface.parameters, (a.activity for a in self.request.arguments), strict=True))
+        self.pairs = list(
+            zip(self.interface.parameters, (a.activity for a in self.request.arguments), strict=True)
+        )
         self.result = outer_type(self.interface.result, self.width.count)
         self.b: Builder
 
@@ -46,7 +48,9 @@ class EntryPoints:
         for parameter, activity in self.pairs:
             listed += [parameter.type] + [outer_type(parameter.type, count)] * (activity is Activity.DUP)
         name = self.module.fresh_name(f"{prefix}{count if count > 1 else ''}{self.request.function}")
-        self.b, function = start_function(self.module, name, VOID, listed + extra, attributes.lasting(self.root))
+        self.b, function = start_function(
+            self.module, name, VOID, listed + extra, attributes.lasting(self.root)
+        )
         self.module.symbols[name] = ""
         incoming, operands = iter(function.parameters), list[Value]()
         for parameter, activity in self.pairs:
@@ -65,7 +69,11 @@ class EntryPoints:
         return self.width.split(self.b, outer)
 
     def _outer(self, directions: list[Value]) -> Value:
-        return directions[0] if len(directions) == 1 else self.b.pack(types.array(len(directions), directions[0].type), directions)
+        return (
+            directions[0]
+            if len(directions) == 1
+            else self.b.pack(types.array(len(directions), directions[0].type), directions)
+        )
 
     def _finish(self, function: Function, values: list[Value], unwrap: bool) -> Function:
         if values:
@@ -78,7 +86,9 @@ class EntryPoints:
     def _clear_global_shadows(self) -> None:
         """Each request starts afresh: what the globals hold by then is constant to it."""
         for variable, shadows in self.derivation.global_shadows.items():
-            for shadow in shadows if variable.name not in self.derivation.program.registrations.shadows else ():
+            for shadow in (
+                shadows if variable.name not in self.derivation.program.registrations.shadows else ()
+            ):
                 self.b.clear(shadow, self.module.variable(variable.name).type.size)
 
     def _run(self, function: Function, header: Value | None, operands: list[Value]) -> Value:
@@ -114,7 +124,11 @@ class EntryPoints:
             return [primal], []
         twins = [b.extract(returned, 1 + n) if interface.returns_twin else None for n in range(count)]
         active = interface.returns_active and self.derivation.is_forward
-        tangents = b.extract(returned, 1 + count * interface.returns_twin) if active else self.width.zero(primal.type)
+        tangents = (
+            b.extract(returned, 1 + count * interface.returns_twin)
+            if active
+            else self.width.zero(primal.type)
+        )
         shadows = []
         for twin, shadow in zip(twins, self._directions(tangents), strict=True):
             for path, _, leaf in primal.type.leaves():
@@ -122,7 +136,9 @@ class EntryPoints:
                     shadow = b.replace(shadow, path, b.extract(twin or primal, *path))
                 elif twin and leaf is types.I64:
                     word = b.extract(twin, *path)
-                    shadow = b.replace(shadow, path, b.select(b.compare("eq", word, 0), b.extract(shadow, *path), word))
+                    shadow = b.replace(
+                        shadow, path, b.select(b.compare("eq", word, 0), b.extract(shadow, *path), word)
+                    )
             shadows.append(shadow)
         return [primal], [self._outer(shadows)]
 
@@ -142,7 +158,11 @@ class EntryPoints:
     def _adjoints(self, of_active: Value) -> list[Value]:
         active = [parameter for parameter, _ in self.pairs if self.activities.is_active(parameter)]
         return [
-            self._outer(self._directions(self.b.extract(of_active, active.index(p)) if p in active else self.width.zero(p.type)))
+            self._outer(
+                self._directions(
+                    self.b.extract(of_active, active.index(p)) if p in active else self.width.zero(p.type)
+                )
+            )
             for p, activity in self.pairs
             if activity is Activity.OUT
         ]
@@ -158,7 +178,9 @@ class EntryPoints:
     def _first_half(self) -> Function:
         function, operands = self._start("augmented_", [])
         header = self.b.call("malloc", PTR, tape.TYPE.size + self.record_size)
-        primal, shadow = self._primal_and_shadow(self._run(function, header, [*operands, self.b.index(header, tape.TYPE.size)]))
+        primal, shadow = self._primal_and_shadow(
+            self._run(function, header, [*operands, self.b.index(header, tape.TYPE.size)])
+        )
         return self._finish(function, [header, *primal, *shadow], unwrap=False)
 
     def _second_half(self, seed: list[Type]) -> Function:
@@ -168,8 +190,13 @@ class EntryPoints:
         header.name = "tapeArg"
         function.suffix = "noinline " + function.suffix
         self._clear_global_shadows()
-        callee, result = symbol(reverse_name(self.interface), PTR), reverse_result(self.derivation, self.interface)
-        adjoints = b.call(callee, result, header, b.index(header, tape.TYPE.size), *self._seed([*function.parameters[-3:]]))
+        callee, result = (
+            symbol(reverse_name(self.interface), PTR),
+            reverse_result(self.derivation, self.interface),
+        )
+        adjoints = b.call(
+            callee, result, header, b.index(header, tape.TYPE.size), *self._seed([*function.parameters[-3:]])
+        )
         with b.when(frees):
             tape.close_tape(b, header)
             b.call("free", VOID, header)

@@ -25,7 +25,9 @@ _MOST_INLINED = 6
 def promote(work: Module, registrations: Registrations) -> bool:
     """Returns whether there was anything to do."""
     changed = False
-    for name in [name for name, text in work.symbols.items() if text.startswith("define") and _INDIRECT.search(text)]:
+    for name in [
+        name for name, text in work.symbols.items() if text.startswith("define") and _INDIRECT.search(text)
+    ]:
         function = work.function(name)
         for call in function.instructions():
             if call.is_call and not isinstance(call.operands[-1], Constant) and UNLISTED not in call.suffix:
@@ -42,7 +44,9 @@ def _candidates(call: Instruction, registrations: Registrations) -> list[str]:
         function = user.declaration(name)
         same_type = [p.type for p in function.parameters] == [a.type for a in call.arguments]
         if same_type and function.result is call.type and not function.variadic:
-            if slot is None or any(not each.startswith("_ZTV") or _is_in_slot(user, each, name, slot) for each in holders):
+            if slot is None or any(
+                not each.startswith("_ZTV") or _is_in_slot(user, each, name, slot) for each in holders
+            ):
                 found.append(name)
     return found
 
@@ -66,7 +70,10 @@ def _is_in_slot(user: Module, vtable: str, name: str, slot: int) -> bool:
     for group in groups.elements if isinstance(groups, Compound) else ():
         entries = group.elements if isinstance(group, Compound) else []
         start = next((n + 1 for n, entry in enumerate(entries) if entry.name.startswith("_ZTI")), None)
-        if any(entry.name == name for entry in (entries if start is None else entries[start + slot : start + slot + 1])):
+        if any(
+            entry.name == name
+            for entry in (entries if start is None else entries[start + slot : start + slot + 1])
+        ):
             return True
     return False
 

@@ -81,7 +81,9 @@ class Layout:
 
     def _same(self, first: Value, second: Value, source: int = 0, target: int = 0, size: int = 0) -> None:
         for offset in _words(size or first.type.size):
-            self._unify.slots(self.slot(first, (source + offset) & -8), self.slot(second, (target + offset) & -8))
+            self._unify.slots(
+                self.slot(first, (source + offset) & -8), self.slot(second, (target + offset) & -8)
+            )
 
     def _visit(self, instruction: Instruction) -> None:
         opcode, operands = instruction.opcode, instruction.operands
@@ -96,7 +98,10 @@ class Layout:
             self._index(instruction)
         elif (pieces := moves.pieces(instruction)) is not None:
             for piece in pieces:
-                if piece.size >= 8 or piece.size == instruction.type.size == operands[piece.operand].type.size:
+                if (
+                    piece.size >= 8
+                    or piece.size == instruction.type.size == operands[piece.operand].type.size
+                ):
                     self._same(operands[piece.operand], instruction, piece.source, piece.target, piece.size)
         elif opcode in bit_tricks.OPCODES and instruction.type.scalar.size == 8:
             self._integer_operations.append(instruction)
@@ -163,7 +168,9 @@ class Layout:
         region, start = resolve(place)
         for offset in list(region.slots):
             first = (offset - start) % region.stride if region.stride else offset - start
-            yield from range(first, size - 7, max(region.stride, 4) if region.stride else size) if first >= 0 else ()
+            yield from (
+                range(first, size - 7, max(region.stride, 4) if region.stride else size) if first >= 0 else ()
+            )
 
     def _follow_address(self, operation: Instruction) -> None:
         if _pointer_difference(operation):
@@ -175,7 +182,9 @@ class Layout:
         for base in bases:
             other = operation.operands[base is operation.operands[0]]
             self._same(base, operation)
-            self._unify.fold(self.place(base), known_multiple(other) if operation.opcode in ("add", "sub") else 1)
+            self._unify.fold(
+                self.place(base), known_multiple(other) if operation.opcode in ("add", "sub") else 1
+            )
 
     def _from_pointer(self, value: Value, depth: int = 0) -> bool:
         if self.slot(value).is_pointer:
@@ -193,7 +202,9 @@ class Layout:
             region = resolve(place)[0]
             if not region.stride:
                 whole = max((sum(span) for span in spans[region]), default=0) <= multiple <= self.SMALL_COPY
-                self._unify.fold(place, multiple if whole else gcd(8, *(n for span in spans[region] for n in span)))
+                self._unify.fold(
+                    place, multiple if whole else gcd(8, *(n for span in spans[region] for n in span))
+                )
             elif multiple >= 4:
                 self._unify.fold(place, multiple)
         for region, accesses in spans.items():
@@ -207,7 +218,9 @@ def _may_be_address(value: Value) -> bool:
     if isinstance(value, Instruction):
         if value.opcode == "and" and 0 <= (integer_of(value.operands[1]) or -1) < 1 << 32:
             return False
-        return value.opcode not in ("mul", "shl", "lshr", "ashr", "zext", "sext") and not _pointer_difference(value)
+        return value.opcode not in ("mul", "shl", "lshr", "ashr", "zext", "sext") and not _pointer_difference(
+            value
+        )
     return not isinstance(value, Constant)
 
 

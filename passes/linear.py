@@ -37,7 +37,9 @@ class Width:
         return directions[0] if self.count == 1 else b.pack(self.type(directions[0].type), directions)
 
     def each(self, b: Builder, action: Callable[..., Value], *derivatives: Value) -> Value:
-        return self.join(b, [action(*parts) for parts in zip(*[self.split(b, d) for d in derivatives], strict=True)])
+        return self.join(
+            b, [action(*parts) for parts in zip(*[self.split(b, d) for d in derivatives], strict=True)]
+        )
 
     def lanewise(self, b: Builder, action: Callable[..., Value], *derivatives: Value) -> Value:
         """Like `each`, for an action that can take all directions as one vector."""
@@ -63,7 +65,14 @@ class Arithmetic:
         self.width, self.differentiable = width, differentiable
 
     def carry(
-        self, b: Builder, derivative: Value, partial: Real, source: Path, target: Path, type_: Type, absorbs: bool
+        self,
+        b: Builder,
+        derivative: Value,
+        partial: Real,
+        source: Path,
+        target: Path,
+        type_: Type,
+        absorbs: bool,
     ) -> Value:
         """A derivative for `type_` whose member `target` is `partial` times the member `source` of this one."""
 
@@ -79,28 +88,54 @@ class Arithmetic:
         if not isinstance(partial, Term):
             if partial == -1:
                 return b.emit("fneg", derivative.type, derivative, flags=PRODUCT_FLAGS)
-            return derivative if partial == 1 else b.mul(derivative, partial) if partial else zero(derivative.type)
+            return (
+                derivative
+                if partial == 1
+                else b.mul(derivative, partial)
+                if partial
+                else zero(derivative.type)
+            )
         if partial.value.type.scalar is I1:
             return b.select(partial.value, derivative, 0)
         factor = b.splat(partial.value, derivative.type)
         if absorbs and not isinstance(factor, Constant):
-            derivative = b.select(b.compare("oeq", factor, 0), 0, derivative) if not self.differentiable else derivative
+            derivative = (
+                b.select(b.compare("oeq", factor, 0), 0, derivative)
+                if not self.differentiable
+                else derivative
+            )
         if _is_finite(partial.value):
             return b.emit("fmul", factor.type, derivative, factor, flags=PRODUCT_FLAGS)
         if not self.differentiable:
             return _strong_product(b, derivative, factor)
         # The test for zero would hide the second derivative, so the product stays a call with a rule.
-        with helper(b.module, f"scale.{types.mangled(factor.type)}", factor.type, [factor.type] * 2, f"{INLINE} {PURE}") as made:
+        with helper(
+            b.module,
+            f"scale.{types.mangled(factor.type)}",
+            factor.type,
+            [factor.type] * 2,
+            f"{INLINE} {PURE}",
+        ) as made:
             if body := made.builder:
                 body.ret(_strong_product(body, *made.parameters))
         return b.call(made.name, factor.type, derivative, factor)
 
-    def add(self, b: Builder, first: Value, second: Value, lanes_of: Callable[[int, Type], Sequence[Lane]], type_: Type, where: str) -> Value:
+    def add(
+        self,
+        b: Builder,
+        first: Value,
+        second: Value,
+        lanes_of: Callable[[int, Type], Sequence[Lane]],
+        type_: Type,
+        where: str,
+    ) -> Value:
         """The sum of two derivatives of a value of `type_`, whose bytes `lanes_of` describes."""
         if is_zero(first) or is_zero(second):
             return second if is_zero(first) else first
         if type_.is_float and uniform_float(tuple(lanes_of(0, type_))) is type_.scalar:
-            return self.width.lanewise(b, lambda x, y: b.emit("fadd", x.type, x, y, flags=SUM_FLAGS), first, second)
+            return self.width.lanewise(
+                b, lambda x, y: b.emit("fadd", x.type, x, y, flags=SUM_FLAGS), first, second
+            )
 
         def one(total: Value, term: Value) -> Value:
             for path, offset, leaf in type_.leaves():
@@ -132,7 +167,11 @@ def add_bytes(b: Builder, total: Value, term: Value, lanes: Sequence[Lane], wher
         elif lane.may_be_float:
             # Without a type, bytes can be moved to where there are none, but not added.
             clash = b.binary("and", is_significant(b, old), is_significant(b, new))
-            fail_if(b, clash, f"{where}: cannot add derivatives whose type is unknown; copy them as float or double")
+            fail_if(
+                b,
+                clash,
+                f"{where}: cannot add derivatives whose type is unknown; copy them as float or double",
+            )
             old = b.select(b.compare("eq", new, 0), old, new)
         sums.append(old)
     return assemble(b, total.type, sums, lanes)
@@ -153,7 +192,9 @@ def looks_like_pointer(b: Builder, word: Value) -> Value:
 def cut(b: Builder, value: Value, lane: Lane) -> Value:
     """The bytes of one lane, as an integer."""
     bits = b.bits(value)
-    return b.resize(b.binary("lshr", bits, 8 * lane.offset) if lane.offset else bits, types.integer(8 * lane.size))
+    return b.resize(
+        b.binary("lshr", bits, 8 * lane.offset) if lane.offset else bits, types.integer(8 * lane.size)
+    )
 
 
 def assemble(b: Builder, type_: Type, parts: Sequence[Value], lanes: Sequence[Lane]) -> Value:

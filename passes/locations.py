@@ -46,7 +46,9 @@ def frames_of(module: Module, instruction: Instruction) -> list[Frame]:
 def frames_in_input(module: Module, instruction: Instruction) -> list[Frame]:
     """The position of an instruction in a function that has not been changed yet."""
     function = instruction.block.function
-    return frames_of(module, instruction) or [Frame(function.name, None, _counted(function).index(instruction) + 1)]
+    return frames_of(module, instruction) or [
+        Frame(function.name, None, _counted(function).index(instruction) + 1)
+    ]
 
 
 def _counted(function: Function) -> list[Instruction]:
@@ -56,11 +58,15 @@ def _counted(function: Function) -> list[Instruction]:
 def number_instructions(module: Module) -> None:
     """Give functions without debug information some, so that positions survive optimisation."""
     file = module.node(f'!DIFile(filename: "{_NO_FILE}", directory: "")')
-    unit = module.node(f"distinct !DICompileUnit(language: DW_LANG_C, file: {file}, emissionKind: LineTablesOnly)")
+    unit = module.node(
+        f"distinct !DICompileUnit(language: DW_LANG_C, file: {file}, emissionKind: LineTablesOnly)"
+    )
     signature = module.node("!DISubroutineType(types: !{})")
     units = re.findall(r"!\d+", module.named_metadata.get("!llvm.dbg.cu", ""))
     module.named_metadata["!llvm.dbg.cu"] = "!{" + ", ".join([*units, unit]) + "}"
-    module.named_metadata["!llvm.module.flags"] = "!{" + module.node('!{i32 2, !"Debug Info Version", i32 3}') + "}"
+    module.named_metadata["!llvm.module.flags"] = (
+        "!{" + module.node('!{i32 2, !"Debug Info Version", i32 3}') + "}"
+    )
     for name in [name for name in module.symbols if module.has_body(name)]:
         function = module.function(name)
         if "dbg" not in function.metadata:

@@ -16,7 +16,7 @@ from enzympy.options import Options
 from enzympy.passes import tracing
 from enzympy.passes.call_sites import MODES, CallSite, function_operand
 from enzympy.passes.engine import Engine
-from enzympy.passes.locations import Refusal, frames_in_input
+from enzympy.passes.locations import frames_in_input
 from enzympy.passes.request import Request
 from enzympy.runtime.helpers import fail_if
 
@@ -52,7 +52,11 @@ class _Lowering:
         self.done: list[str] = []
 
     def _calls(self, host: Function) -> list[Instruction]:
-        return [call for call in host.instructions() if key_of(call.callee) and not self.module.has_body(call.callee)]
+        return [
+            call
+            for call in host.instructions()
+            if key_of(call.callee) and not self.module.has_body(call.callee)
+        ]
 
     def _add_host(self, host: Function) -> None:
         for call in self._calls(host):
@@ -70,11 +74,19 @@ class _Lowering:
         if len(self.hosts) == 1:
             return []
         roots = [name for call in self._calls(host) for name in self.targets[call]]
-        return [name for name in self.module.reachable(roots, self.module.symbols.__getitem__) if name in self.hosts]
+        return [
+            name
+            for name in self.module.reachable(roots, self.module.symbols.__getitem__)
+            if name in self.hosts
+        ]
 
     def run(self, keys: Collection[str]) -> None:
         for name, host in self.hosts.items():
-            if any(key_of(call.callee) in keys for each in (name, *self.inner[name]) for call in self._calls(self.hosts[each])):
+            if any(
+                key_of(call.callee) in keys
+                for each in (name, *self.inner[name])
+                for call in self._calls(self.hosts[each])
+            ):
                 self._lower_host(host, keys if not self.inner[name] else MODES)
         self._define_markers()
         self.engine.finish(self.done)
@@ -92,7 +104,9 @@ class _Lowering:
             try:
                 self._lower_call(call, nested)
             except EnzympyError as error:
-                raise EnzympyError(error.reason, hint=error.hint, frames=error.frames + frames[call]) from None
+                raise EnzympyError(
+                    error.reason, hint=error.hint, frames=error.frames + frames[call]
+                ) from None
         host.suffix = re.sub(r"\bmemory\([^)]*\)", "", host.suffix)
         self.module.define(host)
 
@@ -100,11 +114,17 @@ class _Lowering:
         module, key, operands = self.module, key_of(call.callee) or "", call.operands
 
         def derive(request: Request) -> list[Function]:
-            return [module.declaration(name) for name in self.engine.differentiate(request._replace(differentiable=nested))]
+            return [
+                module.declaration(name)
+                for name in self.engine.differentiate(request._replace(differentiable=nested))
+            ]
 
         b = Builder(module, call.block)
         pad = call.blocks[1] if call.opcode == "invoke" else None
-        head, after = call.block, edit.split_edge(call.block, call.blocks[0]) if pad else edit.split_before(call)
+        head, after = (
+            call.block,
+            edit.split_edge(call.block, call.blocks[0]) if pad else edit.split_before(call),
+        )
         call.unlink()
         b.at_end(head)
         results: list[tuple[Value, Block]] = []
@@ -120,7 +140,16 @@ class _Lowering:
             b.jump(after)
             if pad:
                 _unwind_to(site.made, pad, head)
-            results.append((result, next(block for block in (b.block, *reversed(b.block.function.blocks)) if after in block.successors)))
+            results.append(
+                (
+                    result,
+                    next(
+                        block
+                        for block in (b.block, *reversed(b.block.function.blocks))
+                        if after in block.successors
+                    ),
+                )
+            )
             if other:
                 b.at_end(other)
         if len(results) > 1:
@@ -139,7 +168,9 @@ class _Lowering:
         """Markers are often declared and never defined, yet unoptimised code may still copy them."""
         for name in {name for host in self.done for name in references(self.module.symbols[host])}:
             if name.startswith("enzyme_") and re.match(r"@\S+ = external ", self.module.symbols[name]):
-                self.module.symbols[name] = f"@{name} = weak global {self.module.variable(name).type} zeroinitializer"
+                self.module.symbols[name] = (
+                    f"@{name} = weak global {self.module.variable(name).type} zeroinitializer"
+                )
 
 
 def _unwind_to(call: Instruction, pad: Block, original: Block) -> None:
@@ -153,7 +184,14 @@ def _unwind_to(call: Instruction, pad: Block, original: Block) -> None:
 
 def _erase_marker_loads(operands: list[Value]) -> None:
     for operand in dict.fromkeys(operands):
-        if isinstance(operand, Instruction) and operand.opcode == "load" and not operand.users and tracing.marker_of(operand):
-            records = (each.suffix for each in operand.block.function.instructions() if each.opcode == "#record")
+        if (
+            isinstance(operand, Instruction)
+            and operand.opcode == "load"
+            and not operand.users
+            and tracing.marker_of(operand)
+        ):
+            records = (
+                each.suffix for each in operand.block.function.instructions() if each.opcode == "#record"
+            )
             if not any(re.search(rf"%{re.escape(operand.name)}\b", record) for record in records):
                 operand.erase()

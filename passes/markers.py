@@ -15,10 +15,20 @@ ACTIVITIES = {
     "enzyme_out": Activity.OUT,
     **dict.fromkeys(["enzyme_dup", "enzyme_dupnoneed", "enzyme_dupv", "enzyme_dupnoneedv"], Activity.DUP),
 }
-RESULTS = {"enzyme_const_return": Activity.CONST, "enzyme_active_return": Activity.OUT, "enzyme_dup_return": Activity.DUP}
+RESULTS = {
+    "enzyme_const_return": Activity.CONST,
+    "enzyme_active_return": Activity.OUT,
+    "enzyme_dup_return": Activity.DUP,
+}
 WITH_OPERAND = ("enzyme_width", "enzyme_tape", "enzyme_allocated")
 FLAGS = (
-    *("enzyme_primal_return", "enzyme_noret", "enzyme_runtime_activity", "enzyme_strong_zero", "enzyme_nofree"),
+    *(
+        "enzyme_primal_return",
+        "enzyme_noret",
+        "enzyme_runtime_activity",
+        "enzyme_strong_zero",
+        "enzyme_nofree",
+    ),
     *("enzyme_not_overwritten", *RESULTS),
 )
 _KNOWN = (*ACTIVITIES, *WITH_OPERAND, *FLAGS, "enzyme_byref", "enzyme_interleave")
@@ -47,12 +57,16 @@ class Operands:
         self.b, self.call = b, call
         self.options: dict[str, Value | None] = {}
         self._items: list[tuple[str | None, Value, str]] = []
-        listed = ((value, call.argument_attributes(n)) for n, value in enumerate(call.arguments) if n >= first)
+        listed = (
+            (value, call.argument_attributes(n)) for n, value in enumerate(call.arguments) if n >= first
+        )
         for value, attributes in listed:
             marker = tracing.marker_of(value)
             if marker and marker not in _KNOWN:
                 nearest = "".join(f"did you mean `{name}`? " for name in get_close_matches(marker, _KNOWN, 1))
-                raise self.error(f"unknown marker `{marker}`", f"{nearest}Names that start with `enzyme_` are reserved")
+                raise self.error(
+                    f"unknown marker `{marker}`", f"{nearest}Names that start with `enzyme_` are reserved"
+                )
             if marker in WITH_OPERAND:
                 if marker in self.options:
                     raise self.error(f"`{marker}` is given twice", "keep one")
@@ -93,10 +107,14 @@ class Operands:
         if by_reference and type_:
             size = tracing.constant_of(self.b.module, self.take(None, "the size after `enzyme_byref`"))
             if size not in (type_.size, type_.stride):
-                raise self.error(f"`enzyme_byref` gives {size} bytes for {what}", f"its type {type_} has {type_.stride}")
+                raise self.error(
+                    f"`enzyme_byref` gives {size} bytes for {what}", f"its type {type_} has {type_.stride}"
+                )
         if self.exhausted or self._items[self.position][0]:
             found = "no more operands" if self.exhausted else f"`{self._items[self.position][0]}`"
-            hint = "pointers need a shadow unless they are marked `enzyme_const`; in forward mode, so do floats"
+            hint = (
+                "pointers need a shadow unless they are marked `enzyme_const`; in forward mode, so do floats"
+            )
             raise self.error(f"expected {what}, but found {found}", hint)
         _, value, attributes = self._items[self.position]
         self.position += 1
@@ -115,8 +133,12 @@ class Operands:
         if isinstance(given, VectorType) and isinstance(type_, VectorType) and given.size == type_.size:
             return b.reinterpret(value, type_)
         # A variadic call promotes `float` to `double`, and short integers to `int`.
-        promoted = given.text == "double" and type_.is_float and type_.size < 8 and not isinstance(type_, VectorType)
-        shortened = isinstance(given, IntType) and isinstance(type_, IntType) and type_.bits < min(given.bits, 32)
+        promoted = (
+            given.text == "double" and type_.is_float and type_.size < 8 and not isinstance(type_, VectorType)
+        )
+        shortened = (
+            isinstance(given, IntType) and isinstance(type_, IntType) and type_.bits < min(given.bits, 32)
+        )
         if promoted or shortened:
             return b.resize(value, type_)
         hint = "cast it to the parameter's type; a struct passed in registers counts as one operand for each register"
@@ -128,10 +150,21 @@ class Operands:
         for number, parameter in enumerate(parameters, 1):
             what = f"argument {number} of @{function}"
             marker = self._marker(*ACTIVITIES)
-            activity = ACTIVITIES[marker] if marker else activity if interleaved else default_activity(parameter.type, forward)
-            if activity is Activity.OUT and (forward or default_activity(parameter.type, False) is Activity.DUP):
+            activity = (
+                ACTIVITIES[marker]
+                if marker
+                else activity
+                if interleaved
+                else default_activity(parameter.type, forward)
+            )
+            if activity is Activity.OUT and (
+                forward or default_activity(parameter.type, False) is Activity.DUP
+            ):
                 where = "forward mode" if forward else "a pointer"
-                raise self.error(f"{what} is marked `enzyme_out`, which has no meaning for {where}", "use `enzyme_dup` and pass a shadow")
+                raise self.error(
+                    f"{what} is marked `enzyme_out`, which has no meaning for {where}",
+                    "use `enzyme_dup` and pass a shadow",
+                )
             stride = self.take(None, f"the stride of {what}") if marker and marker.endswith("v") else None
             operands.append(Operand(activity, self.take(parameter.type, what)))
             if activity is Activity.DUP:
@@ -139,7 +172,10 @@ class Operands:
             if not interleaved and postponed:
                 self._take_shadows(*postponed.pop())
         if interleaved and not self._marker("enzyme_interleave"):
-            raise self.error(f"@{function} has {len(parameters)} parameters, but more come before `enzyme_interleave`", "remove them")
+            raise self.error(
+                f"@{function} has {len(parameters)} parameters, but more come before `enzyme_interleave`",
+                "remove them",
+            )
         for pending in postponed:
             self._take_shadows(*pending)
         return operands
@@ -151,10 +187,15 @@ class Operands:
             first, step = self.take(operand.primal.type, what), self.b.resize(stride, I64, signed=True)
             operand.shadows = [self.b.index(first, self.b.mul(step, n)) for n in range(self.width)]
         else:
-            raise self.error(f"{what} cannot be strided", "`enzyme_dupv` takes a stride in bytes, a pointer and its shadow")
+            raise self.error(
+                f"{what} cannot be strided", "`enzyme_dupv` takes a stride in bytes, a pointer and its shadow"
+            )
 
     def expect_end(self, function: str) -> None:
         if not self.exhausted:
             extra = len(self._items) - self.position
             hint = "integers take no shadow unless marked `enzyme_dup`, and in reverse mode neither do floats"
-            raise self.error(f"{extra} operand{'s are' if extra > 1 else ' is'} left over after the arguments of @{function}", hint)
+            raise self.error(
+                f"{extra} operand{'s are' if extra > 1 else ' is'} left over after the arguments of @{function}",
+                hint,
+            )

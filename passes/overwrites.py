@@ -63,9 +63,18 @@ class Overwrites:
         self._from: dict[Function, list[int]] = {}
         for function, sweep in sweeps.items():
             at = dict(own[function])
-            at.update({call: inside[self.program.targets[call]] for call in sweep.times if call in self.program.targets})
+            at.update(
+                {
+                    call: inside[self.program.targets[call]]
+                    for call in sweep.times
+                    if call in self.program.targets
+                }
+            )
             ordered = sorted(at, key=sweep.times.__getitem__)
-            self._times[function], self._at[function] = [sweep.times[i] for i in ordered], [at[i] for i in ordered]
+            self._times[function], self._at[function] = (
+                [sweep.times[i] for i in ordered],
+                [at[i] for i in ordered],
+            )
             suffixes = [0]
             for mask in reversed(self._at[function]):
                 suffixes.append(suffixes[-1] | mask)
@@ -107,7 +116,9 @@ class Overwrites:
             pointers, found = self.pointers, 0
             objects = pointers.may_overlap(footprint.objects)
             for other, writes in self._by_footprint.items():
-                if not objects & other.objects or (footprint.type and other.type and footprint.type is not other.type):
+                if not objects & other.objects or (
+                    footprint.type and other.type and footprint.type is not other.type
+                ):
                     continue
                 ours = not (footprint.objects | other.objects) & pointers.visible
                 if not (ours and footprint.cells and other.cells and footprint.cells.isdisjoint(other.cells)):
@@ -117,7 +128,9 @@ class Overwrites:
 
     def _footprint(self, access: Instruction) -> Footprint:
         type_ = tbaa_type(self.program.module, access.metadata.get("tbaa"))[0]
-        return Footprint(self.pointers.of(address_of(access)), frozenset(self.derivation.types.cells(access)), type_)
+        return Footprint(
+            self.pointers.of(address_of(access)), frozenset(self.derivation.types.cells(access)), type_
+        )
 
     def _add(self, instruction: Instruction | None, undo: Undo, footprint: Footprint) -> int:
         bit = 1 << len(self.writes)
@@ -141,13 +154,22 @@ class Overwrites:
         return found
 
     def _live(self, sweep: AugmentedSweep) -> list:  # type: ignore[type-arg]
-        exits = ("ret",) if sweep.function is self.program.root or not self.program.catches else ("ret", "resume")
+        exits = (
+            ("ret",) if sweep.function is self.program.root or not self.program.catches else ("ret", "resume")
+        )
         return list(sweep.cfg.leading_to(*exits))
 
     def _effects(self, instruction: Instruction) -> Iterator[tuple[Undo, Footprint]]:
         pointers, request, effects = self.pointers, self.derivation.request, self.program.effects(instruction)
-        if instruction.opcode in ACCESSES and instruction.opcode != "load" and instruction not in pointers.phantoms:
-            footprint, plain = self.footprints[instruction], instruction.opcode == "store" and not is_ordered(instruction)
+        if (
+            instruction.opcode in ACCESSES
+            and instruction.opcode != "load"
+            and instruction not in pointers.phantoms
+        ):
+            footprint, plain = (
+                self.footprints[instruction],
+                instruction.opcode == "store" and not is_ordered(instruction),
+            )
         elif not effects:
             return
         elif effects.role is Role.FREE:
@@ -157,11 +179,22 @@ class Overwrites:
         elif effects.role in (Role.COPY, Role.FILL):
             footprint, plain = Footprint(pointers.of(instruction.operands[0])), instruction.opcode == "call"
         else:
-            written = [a for n, a in enumerate(instruction.arguments) if effects.writes is None or n in effects.writes]
+            written = [
+                a
+                for n, a in enumerate(instruction.arguments)
+                if effects.writes is None or n in effects.writes
+            ]
             objects = pointers.of_all(written)
-            footprint, plain = Footprint(objects if effects.writes is not None else pointers.reach(objects) | NESTED | FOREIGN), False
+            footprint, plain = (
+                Footprint(
+                    objects if effects.writes is not None else pointers.reach(objects) | NESTED | FOREIGN
+                ),
+                False,
+            )
         # A split tape may be used twice, and the redo log cannot be differentiated.
-        restorable = request.mode is Mode.REVERSE and not (request.differentiable and footprint.objects & pointers.visible)
+        restorable = request.mode is Mode.REVERSE and not (
+            request.differentiable and footprint.objects & pointers.visible
+        )
         if footprint.objects:
             yield Undo.RESTORE if plain and restorable else Undo.IMPOSSIBLE, footprint
 

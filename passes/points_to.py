@@ -47,7 +47,9 @@ class PointsTo:
             self._load_from_outside()
         returned = [value for ret in self.program.root.returns() for value in ret.operands]
         self.returned = self.reach(self.of_all(returned))
-        self.visible = self.reach(self.duplicated | self.constant | self.globals) | self.returned | self.escaped
+        self.visible = (
+            self.reach(self.duplicated | self.constant | self.globals) | self.returned | self.escaped
+        )
         """Objects that can be looked at after the request."""
 
     def of(self, node: Hashable) -> int:
@@ -78,8 +80,17 @@ class PointsTo:
         if mask & summaries:
             return mask | known_outside
         if mask & arguments:
-            return mask | summaries | self.globals & ~self.read_only | (0 if self.program.request.separate else arguments)
-        return mask | (summaries if mask & known_outside else 0) | (arguments if mask & self.globals & ~self.read_only else 0)
+            return (
+                mask
+                | summaries
+                | self.globals & ~self.read_only
+                | (0 if self.program.request.separate else arguments)
+            )
+        return (
+            mask
+            | (summaries if mask & known_outside else 0)
+            | (arguments if mask & self.globals & ~self.read_only else 0)
+        )
 
     def _new_object(self, value: Value) -> int:
         self.objects[value] = mask = TRANSIENT << 1 + len(self.objects)
@@ -87,7 +98,9 @@ class PointsTo:
         return mask
 
     def _seed_parameters(self) -> None:
-        for parameter, argument in zip(self.program.root.parameters, self.program.request.arguments, strict=True):
+        for parameter, argument in zip(
+            self.program.root.parameters, self.program.request.arguments, strict=True
+        ):
             if self.types.may_be_pointer(parameter):
                 mask = self._new_object(parameter)
                 if argument.activity is Activity.DUP:
@@ -167,7 +180,8 @@ class PointsTo:
             argument
             for call in self._outside_calls
             for index, argument in enumerate(call.arguments)
-            if self._may_keep(call, index) and not (isinstance(argument, Constant) and argument not in self.objects)
+            if self._may_keep(call, index)
+            and not (isinstance(argument, Constant) and argument not in self.objects)
         ]
         return self.reach(self.of_all(kept))
 

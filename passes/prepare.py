@@ -48,10 +48,18 @@ class WorkingCopy:
         b, root = start_function(self.module, ROOT, target.result, [p.type for p in target.parameters])
         root.prefix, root.suffix = "", attributes.lasting(target)
         for parameter, original in zip(root.parameters, target.parameters, strict=True):
-            parameter.name, parameter.attributes = original.name, "noalias" * ("noalias" in original.attributes)
+            parameter.name, parameter.attributes = (
+                original.name,
+                "noalias" * ("noalias" in original.attributes),
+            )
         call = b.call(Symbol(name), target.result, *root.parameters, suffix="alwaysinline")
-        call.flags, call.attributes = attributes.calling_convention(target), [p.attributes for p in target.parameters]
-        call.signature = f"({', '.join([*(p.type.text for p in target.parameters), '...'])})" * target.variadic
+        call.flags, call.attributes = (
+            attributes.calling_convention(target),
+            [p.attributes for p in target.parameters],
+        )
+        call.signature = (
+            f"({', '.join([*(p.type.text for p in target.parameters), '...'])})" * target.variadic
+        )
         b.ret(None if target.result is VOID else call)
         self.module.define(root)
 
@@ -66,7 +74,11 @@ class WorkingCopy:
         seen, called = set(pending), "".join(map(work.symbols.__getitem__, pending))
         for holder in pending:
             if not holder.startswith("model."):
-                renames = {name: other for name in references(work.symbols[holder]) if (other := self._stand_in(name))}
+                renames = {
+                    name: other
+                    for name in references(work.symbols[holder])
+                    if (other := self._stand_in(name))
+                }
                 work.symbols[holder] = rename_symbols(work.symbols[holder], renames)
             for name in references(work.symbols[holder]):
                 if name in seen:
@@ -96,7 +108,12 @@ class WorkingCopy:
         """What to call instead: the target of an alias, or a model of a library function."""
         user = self.user
         if user.is_function(name):
-            if user.has_body(name) or not models.model_of(name) or name in self._renamed and name in self.module.symbols:
+            if (
+                user.has_body(name)
+                or not models.model_of(name)
+                or (name in self._renamed
+                and name in self.module.symbols)
+            ):
                 return None
             if "model." + name not in self.module.symbols:
                 self.module.symbols.setdefault(name, attributes.declaration(user, name))
@@ -104,7 +121,11 @@ class WorkingCopy:
             return "model." + name
         if name in user.symbols and " alias " in user.symbols[name][:400]:
             alias = user.variable(name)
-            return alias.initializer.name if alias.kind == "alias" and isinstance(alias.initializer, Symbol) else None
+            return (
+                alias.initializer.name
+                if alias.kind == "alias" and isinstance(alias.initializer, Symbol)
+                else None
+            )
         return None
 
     def _definition(self, name: str) -> str:

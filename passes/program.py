@@ -22,7 +22,11 @@ def personality_of(module: Module) -> str | None:
     for text in module.symbols.values():
         if found := re.search(r"personality ptr @([\w.]+)", text.partition("\n")[0]):
             return found[1]
-    return "__gxx_personality_v0" if any(name.startswith(("_ZSt", "_Zn", "__cxa_t")) for name in module.symbols) else None
+    return (
+        "__gxx_personality_v0"
+        if any(name.startswith(("_ZSt", "_Zn", "__cxa_t")) for name in module.symbols)
+        else None
+    )
 
 
 class Program:
@@ -47,12 +51,16 @@ class Program:
                         pending.append(self.functions[call.callee])
                     self.targets[call] = self.functions[call.callee]
                     self.callers[self.targets[call]].append(call)
-        self.catches = any(i.opcode == "landingpad" and "catch" in i.suffix and _recovers(i) for i in self.all())
+        self.catches = any(
+            i.opcode == "landingpad" and "catch" in i.suffix and _recovers(i) for i in self.all()
+        )
         for function in pending:
             self._normalize(function)
 
     def all(self) -> list[Instruction]:
-        return [instruction for function in self.functions.values() for instruction in function.instructions()]
+        return [
+            instruction for function in self.functions.values() for instruction in function.instructions()
+        ]
 
     def _enters(self, call: Instruction) -> bool:
         if not self.module.has_body(call.callee) or self.registrations.effects(self.module, call):
@@ -123,7 +131,11 @@ class Program:
     def position(self, instruction: Instruction | None) -> str:
         """For messages that are printed at run time."""
         frames = [frame for frame in frames_of(self.module, instruction) if frame.file] if instruction else []
-        return f"{frames[0].file}:{frames[0].line}" if frames else f"in the derivative of {self.request.function}"
+        return (
+            f"{frames[0].file}:{frames[0].line}"
+            if frames
+            else f"in the derivative of {self.request.function}"
+        )
 
 
 def _recovers(pad: Instruction) -> bool:

@@ -13,7 +13,7 @@ from enzympy.rules import bit_tricks, moves
 from enzympy.rules.library import Role
 from enzympy.runtime.helpers import fail_if
 
-_INACTIVE = "if no derivative passes through it, mark it `__attribute__((annotate(\"enzyme_inactive\")))`"
+_INACTIVE = 'if no derivative passes through it, mark it `__attribute__((annotate("enzyme_inactive")))`'
 
 
 def check(activities: Activities) -> None:
@@ -43,7 +43,9 @@ def _why_active(activities: Activities, call: Instruction) -> str | None:
     if "memory(none)" not in attributes and pointers.reach(pointers.of_all(call.arguments)) & varied:
         return "is passed a pointer to active memory"
     user = program.registrations.module
-    for value, mask in pointers.objects.items() if effects.writes is None or "memory(read" in attributes else ():
+    for value, mask in (
+        pointers.objects.items() if effects.writes is None or "memory(read" in attributes else ()
+    ):
         if isinstance(value, Symbol) and mask & varied & pointers.globals and value.name in user.symbols:
             if not {"internal", "private"} & set(user.variable(value.name).prefix.split()):
                 return f"may read the global @{value.name}, which holds active values"
@@ -54,18 +56,38 @@ def _refuse_call(activities: Activities, call: Instruction, reason: str) -> None
     module, callee = activities.program.module, call.operands[-1]
     if UNLISTED in call.suffix:
         # Usually the pointer is one of the candidates, and this call is never reached.
-        message = "an indirect call with active data leads to a function whose address is not taken in this module"
-        fail_if(Builder(module, call.block, call), number(I1, 1), f"{activities.program.position(call)}: {message}")
+        message = (
+            "an indirect call with active data leads to a function whose address is not taken in this module"
+        )
+        fail_if(
+            Builder(module, call.block, call),
+            number(I1, 1),
+            f"{activities.program.position(call)}: {message}",
+        )
     elif not isinstance(callee, Constant):
         hint = "pass the file that defines the function and takes its address to enzympy too"
-        raise Refusal(f"an indirect call {reason}, and no function here can be its target", at=call, hint=hint)
+        raise Refusal(
+            f"an indirect call {reason}, and no function here can be its target", at=call, hint=hint
+        )
     elif not call.callee:
-        raise Refusal(f"inline assembly {reason}", at=call, hint=f"write it in C; or move it to a function and, {_INACTIVE}")
+        raise Refusal(
+            f"inline assembly {reason}",
+            at=call,
+            hint=f"write it in C; or move it to a function and, {_INACTIVE}",
+        )
     elif call.callee.startswith("llvm."):
-        raise Refusal(f"@{call.callee} has no derivative rule, and {reason}", at=call, hint="use plain arithmetic instead")
+        raise Refusal(
+            f"@{call.callee} has no derivative rule, and {reason}",
+            at=call,
+            hint="use plain arithmetic instead",
+        )
     elif module.has_body(call.callee):
         what = "is variadic" if module.declaration(call.callee).variadic else "is called with the wrong types"
-        raise Refusal(f"@{call.callee} {what}, and {reason}", at=call, hint=f"give it a fixed prototype; or, {_INACTIVE}")
+        raise Refusal(
+            f"@{call.callee} {what}, and {reason}",
+            at=call,
+            hint=f"give it a fixed prototype; or, {_INACTIVE}",
+        )
     else:
         hint = f"pass the file that defines it to enzympy too, or register a custom rule; or, {_INACTIVE}"
         raise Refusal(f"@{call.callee} has no body and no derivative rule, and {reason}", at=call, hint=hint)
@@ -76,7 +98,11 @@ def _check_atomic(activities: Activities, update: Instruction) -> None:
         return
     value = accessed(update)
     carries = activities.is_varied(value) or (value.type.is_float and activities.overwrites_floats(update))
-    if (carries and not activities.types.has(value, kinds.INTEGER)) or activities.has_twin(value) and value.type.is_pointer:
+    if (
+        (carries and not activities.types.has(value, kinds.INTEGER))
+        or (activities.has_twin(value)
+        and value.type.is_pointer)
+    ):
         hint = "only atomic sums of floats have a derivative; use a plain load and store"
         raise Refusal(f"`{update.opcode}` moves active data", at=update, hint=hint)
 
@@ -87,6 +113,12 @@ def _check_integer(activities: Activities, operation: Instruction) -> None:
         return
     handled = operation.opcode in bit_tricks.OPCODES and kinds.uniform_float(types.lanes(operation))
     # Bytes that are integers on some paths are checked when the program runs.
-    if not handled and any(activities.is_active(o) and not types.has(o, kinds.INTEGER) for o in operation.operands):
+    if not handled and any(
+        activities.is_active(o) and not types.has(o, kinds.INTEGER) for o in operation.operands
+    ):
         hint = "only changes of sign and exponent, and masks, are understood; use float arithmetic or register a rule"
-        raise Refusal(f"integer `{operation.opcode}` on the bits of an active float has no derivative", at=operation, hint=hint)
+        raise Refusal(
+            f"integer `{operation.opcode}` on the bits of an active float has no derivative",
+            at=operation,
+            hint=hint,
+        )

@@ -12,7 +12,12 @@ from enzympy.ir.values import Instruction, quoted
 from enzympy.rules import jacobian, library
 from enzympy.rules.library import Effects, Role
 
-_HINTS: dict[str, Type] = {"double": types.DOUBLE, "float": types.FLOAT, "integer": types.I8, "pointer": types.PTR}
+_HINTS: dict[str, Type] = {
+    "double": types.DOUBLE,
+    "float": types.FLOAT,
+    "integer": types.I8,
+    "pointer": types.PTR,
+}
 _HINT = re.compile("__enzyme_(" + "|".join(_HINTS) + ")")
 _ADDRESS = re.compile(rf'@({NAME})(?![-\w$.("]| = )')
 
@@ -35,7 +40,9 @@ class Registrations:
         if known and (known.role in (Role.ALLOCATE, Role.FREE) or name.startswith("enzympy.")):
             return True
         function = self.module.declaration(name)
-        described = re.search(r'"enzyme_(inactive|math)"', function.suffix) or "enzyme_inactive" in function.metadata
+        described = (
+            re.search(r'"enzyme_(inactive|math)"', function.suffix) or "enzyme_inactive" in function.metadata
+        )
         return bool(described) or name.startswith(jacobian.SCALE)
 
     def effects(self, work: Module, call: Instruction) -> Effects | None:
@@ -43,9 +50,13 @@ class Registrations:
         name = call.callee
         callee = self.module.declaration(name) if self.module.is_function(name) else None
         attributes = f"{call.suffix} {callee.suffix if callee else ''}"
-        if '"enzyme_inactive"' in attributes or "enzyme_inactive" in (call.metadata | (callee.metadata if callee else {})):
+        if '"enzyme_inactive"' in attributes or "enzyme_inactive" in (
+            call.metadata | (callee.metadata if callee else {})
+        ):
             return library.effects_from_attributes(Role.INERT, attributes)
-        if (like := re.search(r'"enzyme_math"="([^"]*)"', attributes)) and (row := jacobian.math_name(call, like[1])):
+        if (like := re.search(r'"enzyme_math"="([^"]*)"', attributes)) and (
+            row := jacobian.math_name(call, like[1])
+        ):
             return Effects(Role.MATH, name=row)
         return library.READS_ONLY if _HINT.search(name) or "__enzyme_ignore_derivatives" in name else None
 

@@ -48,5 +48,11 @@ def fit(b: Builder, result: Value | None, call: Instruction, may_drop: bool = Tr
         slot = b.local(declared)
         b.store(result, slot, 1)
         return b.load(declared, slot, 1)
-    reason = f"the derivative returns {result.type}, but @{call.callee} is declared to return {buffer or declared}"
-    raise Refusal(reason, at=call, hint="declare a variant of it, such as with a suffix, whose result has the same members")
+    reason = (
+        f"the derivative returns {result.type}, but @{call.callee} is declared to return {buffer or declared}"
+    )
+    raise Refusal(
+        reason,
+        at=call,
+        hint="declare a variant of it, such as with a suffix, whose result has the same members",
+    )

@@ -70,7 +70,9 @@ class ReverseFlow:
         self._note_time(last, counting.after)
         b.jump(header)
         b.at_end(test).branch(b.compare("eq", index, 0), outside, back_edge)
-        index.set_incoming([(last, preheader), (b.at_end(back_edge).binary("sub", index, 1, "nuw nsw"), back_edge)])
+        index.set_incoming(
+            [(last, preheader), (b.at_end(back_edge).binary("sub", index, 1, "nuw nsw"), back_edge)]
+        )
         b.jump(header)
         self.loops[loop] = ReverseLoop(preheader, header, test, back_edge, index)
         return self.loops[loop]
@@ -89,7 +91,9 @@ class ReverseFlow:
             for arm in fork.successors
             if len(self.cfg.predecessors[arm]) == 1
         }
-        repeatable = fork.terminator.opcode in ("br", "switch") and self.cfg.loop_of[fork] is self.cfg.loop_of[merge]
+        repeatable = (
+            fork.terminator.opcode in ("br", "switch") and self.cfg.loop_of[fork] is self.cfg.loop_of[merge]
+        )
         if repeatable and sum(map(len, arms.values())) == len(sources):
             targets = {arm: self._choose(merge, taken) for arm, taken in arms.items() if taken}
             branch = chooser.insert(fork.terminator.copy())
@@ -104,5 +108,7 @@ class ReverseFlow:
         if merge not in self._selectors:
             sources = self.cfg.predecessors[merge]
             type_ = I1 if len(sources) == 2 else I8 if len(sources) < 128 else I32
-            self._selectors[merge] = self.b.phi(merge, type_, [(number(type_, n), s) for n, s in enumerate(sources)])
+            self._selectors[merge] = self.b.phi(
+                merge, type_, [(number(type_, n), s) for n, s in enumerate(sources)]
+            )
         return self._selectors[merge]

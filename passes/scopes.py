@@ -38,11 +38,15 @@ class Scopes:
 
     def attach(self, module: Module) -> None:
         domain = module.node("distinct !{!self}")
-        scopes = {key: module.node(f"distinct !{{!self, {domain}}}") for key in dict.fromkeys(self._tagged.values())}
+        scopes = {
+            key: module.node(f"distinct !{{!self, {domain}}}") for key in dict.fromkeys(self._tagged.values())
+        }
         lists = {
             key: {
                 "alias.scope": module.node(f"!{{{own}}}"),
-                "noalias": module.node("!{" + ", ".join(other for other in scopes.values() if other != own) + "}"),
+                "noalias": module.node(
+                    "!{" + ", ".join(other for other in scopes.values() if other != own) + "}"
+                ),
             }
             for key, own in scopes.items()
         }

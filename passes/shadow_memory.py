@@ -30,7 +30,9 @@ class Segment(NamedTuple):
 def segments_of(type_: Type, lanes: tuple[Lane, ...]) -> list[Segment]:
     first = lanes[0]
     alike = all(lane[2:] == first[2:] for lane in lanes)
-    if alike and (first.is_integer or (uniform_float(lanes) and not first.may_be_pointer) or not first.may_be_float):
+    if alike and (
+        first.is_integer or (uniform_float(lanes) and not first.may_be_pointer) or not first.may_be_float
+    ):
         return [Segment(first._replace(size=type_.size), type_, lanes)]
     return [Segment(lane, types.integer(8 * lane.size), [lane._replace(offset=0)]) for lane in lanes]
 
@@ -56,7 +58,9 @@ class ShadowMemory:
     def write(self, b: Builder, access: Instruction, direction: int, segment: Segment, value: Value) -> None:
         self._access(b, access, direction, segment, value)
 
-    def _access(self, b: Builder, access: Instruction, direction: int, segment: Segment, value: Value | None) -> Instruction:
+    def _access(
+        self, b: Builder, access: Instruction, direction: int, segment: Segment, value: Value | None
+    ) -> Instruction:
         pointer, offset = address_of(access), segment.lane.offset
         shadow = b.index(self._twins(pointer)[direction], offset)
         # A shadow may be less aligned than its primal.
@@ -64,9 +68,13 @@ class ShadowMemory:
         if self.activities.may_have_ghost(pointer):
             # Each direction has ghosts of its own, at addresses that no real memory has.
             ghost = [b.block.function.parameters[0], b.index(pointer, offset + (direction << 52))]
-            return ghosts.access(b, segment.type, align, shadow, self._has_shadow(pointer, direction), ghost, value)
+            return ghosts.access(
+                b, segment.type, align, shadow, self._has_shadow(pointer, direction), ghost, value
+            )
         if self.activities.may_lack_shadow(pointer):
-            made = ghosts.access(b, segment.type, align, shadow, self._has_shadow(pointer, direction), [], value)
+            made = ghosts.access(
+                b, segment.type, align, shadow, self._has_shadow(pointer, direction), [], value
+            )
         else:
             made = b.store(value, shadow, align) if value else b.load(segment.type, shadow, align)
         return self.derivation.scopes.tag_like(made, "shadow", pointer)
@@ -79,7 +87,9 @@ class ShadowMemory:
             return zero(I1)
         if (base, direction) not in self._checks:
             b = Builder(self.derivation.module, self._entry, self._entry.body_start)
-            self._checks[base, direction] = (b.after(twin) if isinstance(twin, Instruction) else b).compare("ne", base, twin)
+            self._checks[base, direction] = (b.after(twin) if isinstance(twin, Instruction) else b).compare(
+                "ne", base, twin
+            )
         return self._checks[base, direction]
 
 

@@ -37,7 +37,13 @@ def simplify(module: Module, function: Function) -> None:
 
 def accessed(access: Instruction) -> Value:
     """The value that a load, store or atomic operation moves."""
-    return access.operands[0] if access.opcode == "store" else access.operands[-1] if access.operands[1:] else access
+    return (
+        access.operands[0]
+        if access.opcode == "store"
+        else access.operands[-1]
+        if access.operands[1:]
+        else access
+    )
 
 
 def address_of(access: Instruction) -> Value:
@@ -48,7 +54,9 @@ def _copy_by_value_parameters(b: Builder, function: Function) -> None:
     for parameter in function.parameters:
         if found := _BYVAL.search(parameter.attributes):
             copy = b.local(b.module.parse_type(found[1]))
-            copy.suffix = f", align {max(re.findall(r'align ([0-9]+)', parameter.attributes) + ['16'], key=int)}"
+            copy.suffix = (
+                f", align {max(re.findall(r'align ([0-9]+)', parameter.attributes) + ['16'], key=int)}"
+            )
             parameter.replace_with(copy)
             b.after(copy).copy(copy, parameter, copy.element.size)
 

@@ -86,7 +86,9 @@ class _Restructuring:
             terminator = end.terminator
             if terminator.opcode not in merged:
                 merged[terminator.opcode] = shared = self.function.add_block("return")
-                shared.insert(terminator.copy(self.b.phi(shared, value.type) for value in terminator.operands))
+                shared.insert(
+                    terminator.copy(self.b.phi(shared, value.type) for value in terminator.operands)
+                )
             for phi, value in zip(merged[terminator.opcode].phis, terminator.operands, strict=True):
                 phi.set_incoming([*phi.edges(), (value, end)])
             self.b.at(terminator).jump(merged[terminator.opcode])
@@ -102,7 +104,9 @@ class _Restructuring:
             return [block for block in blocks if not cfg.dominates(block, above)]
 
         forward = reach([target], lambda block: inside(block.successors))
-        cycle = [block for block in reach([target], lambda b: inside(cfg.predecessors[b])) if block in forward]
+        cycle = [
+            block for block in reach([target], lambda b: inside(cfg.predecessors[b])) if block in forward
+        ]
         entries = [block for block in cycle if not set(cfg.predecessors[block]) <= set(cycle)]
         self._funnel([(source, entry) for entry in entries for source in cfg.predecessors[entry]])
 
@@ -148,13 +152,19 @@ class _Restructuring:
                 top = cfg.dominator[top]
             known: dict[Block, Value] = {top: poison(value.type), value.block: value}
             between = reach((b for _, _, b in uses), lambda b: () if b in known else cfg.predecessors[b])  # noqa: B023
-            phis = {b: self.b.phi(b, value.type) for b in between if b not in known and len(cfg.predecessors[b]) > 1}
+            phis = {
+                b: self.b.phi(b, value.type)
+                for b in between
+                if b not in known and len(cfg.predecessors[b]) > 1
+            }
             known.update(phis)
             for block in (block for block in cfg.order if block in between and block not in known):
                 known[block] = known[cfg.predecessors[block][0]]
             for block, phi in phis.items():
                 phi.set_incoming(
-                    (known[p], p) for p in cfg.predecessors[block] for _ in range(p.terminator.blocks.count(block))
+                    (known[p], p)
+                    for p in cfg.predecessors[block]
+                    for _ in range(p.terminator.blocks.count(block))
                 )
             for user, index, block in uses:
                 user.set_operand(index, known[block])

@@ -42,7 +42,11 @@ class CallSite(NamedTuple):
 class Sweep:
     def __init__(self, derivation: Derivation, function: Function) -> None:
         self.derivation, self.function = derivation, function
-        self.activities, self.types, self.program = derivation.activities, derivation.types, derivation.program
+        self.activities, self.types, self.program = (
+            derivation.activities,
+            derivation.types,
+            derivation.program,
+        )
         self.width, self.interface = derivation.width, derivation.interfaces[function]
         self.cfg = Cfg(function)
         self.original = {block: list(block) for block in self.cfg.order}
@@ -103,7 +107,9 @@ class Sweep:
                 inactive = self.b.replace(inactive, path, self.b.extract(value, *path))
         return [inactive] * self.width.count
 
-    def companion_phi(self, phi: Instruction, type_: Type, companion_of: Callable[[Value], Value]) -> Instruction:
+    def companion_phi(
+        self, phi: Instruction, type_: Type, companion_of: Callable[[Value], Value]
+    ) -> Instruction:
         companion = self.b.phi(phi.block, type_)
         self._unfinished.append((phi, companion, companion_of))
         return companion
@@ -140,7 +146,12 @@ class Sweep:
         self._twins[value] = twins
 
     def _twin(self, instruction: Instruction, n: int) -> Value:
-        b, opcode, operands, role = self.b, instruction.opcode, instruction.operands, self.program.role(instruction)
+        b, opcode, operands, role = (
+            self.b,
+            instruction.opcode,
+            instruction.operands,
+            self.program.role(instruction),
+        )
         if opcode == "phi":
             return self.companion_phi(instruction, instruction.type, lambda value: self.twins(value)[n])
         if opcode == "alloca":
@@ -168,7 +179,9 @@ class Sweep:
             return b.reinterpret(self._as_stored(operands[0], n), instruction.type)
         if opcode == "inttoptr":
             return self._or_primal(b.reinterpret(self.twins(operands[0])[n], instruction.type), instruction)
-        return moves.repeat(b, instruction, [self.twins(operands[i])[n] for i in moves.data_operands(instruction)])
+        return moves.repeat(
+            b, instruction, [self.twins(operands[i])[n] for i in moves.data_operands(instruction)]
+        )
 
     def _or_primal(self, twin: Value, primal: Value) -> Value:
         lacks = primal.type.is_pointer and self.activities.may_lack_shadow(primal)
@@ -201,7 +214,11 @@ class Sweep:
         for n in range(self.width.count):
             for segment in self.memory.segments(store):
                 lane = segment.lane
-                if lane.is_integer and self.activities.is_shared(store) and self._only_integers(store, segment):
+                if (
+                    lane.is_integer
+                    and self.activities.is_shared(store)
+                    and self._only_integers(store, segment)
+                ):
                     content: Value | None = segment.of(b, value)
                 elif not lane.may_be_pointer or not self.activities.touches_twins(store):
                     content = self.shadow_content(store, n, segment)
@@ -244,7 +261,11 @@ class Sweep:
         if pointers.of(call.operands[0]) & (self.derivation.on_heap | pointers.duplicated):
             users, smallest = list(call.users), call
             b = self.b.after(call)
-            for twin in self.twins(call.operands[0]) if not pointers.of(call.operands[0]) & pointers.heap & ~self.derivation.on_heap else ():
+            for twin in (
+                self.twins(call.operands[0])
+                if not pointers.of(call.operands[0]) & pointers.heap & ~self.derivation.on_heap
+                else ()
+            ):
                 smallest = b.intrinsic("umin", smallest, b.call(CAPACITY, I64, twin))  # type: ignore[assignment]
             for user in users:
                 user.replace_operand(call, smallest)
@@ -257,12 +278,18 @@ class Sweep:
             self.b.at(call)
             for n in range(self.width.count):
                 twin = self._as_stored(pointer, n)
-                self.free_shadow(call, [twin if argument is pointer else argument for argument in call.arguments])
+                self.free_shadow(
+                    call, [twin if argument is pointer else argument for argument in call.arguments]
+                )
 
     # Calls
 
     def _with_companions(self, value: Value, twin: bool, active: bool) -> list[Value]:
-        return [value, *(self.twins(value) if twin else ()), *(self.tangent_operands(value) if active else ())]
+        return [
+            value,
+            *(self.twins(value) if twin else ()),
+            *(self.tangent_operands(value) if active else ()),
+        ]
 
     def _return(self, ret: Instruction) -> None:
         type_, interface = self.derivation.result_type(self.interface), self.interface
@@ -275,7 +302,9 @@ class Sweep:
         b, interface, activities = self.b.at(original), self.derivation.interfaces[callee], self.activities
         operands: list[Value] = [self.tape]
         for argument, parameter in zip(original.arguments, interface.parameters, strict=True):
-            operands += self._with_companions(argument, activities.has_twin(parameter), activities.is_active(parameter))
+            operands += self._with_companions(
+                argument, activities.has_twin(parameter), activities.is_active(parameter)
+            )
         type_ = self.derivation.result_type(interface)
         call = Instruction(original.opcode, type_, [*operands, symbol(interface.name, PTR)], original.blocks)
         self.calls[original] = CallSite(callee, original.arguments, b.insert(call))
@@ -283,7 +312,9 @@ class Sweep:
         if type_ is VOID:
             return
         # The old instruction becomes the primal result, so that what is known about it stays valid.
-        original.opcode, original.indices = ("bitcast", ()) if type_ is original.type else ("extractvalue", (0,))
+        original.opcode, original.indices = (
+            ("bitcast", ()) if type_ is original.type else ("extractvalue", (0,))
+        )
         original.flags = original.suffix = ""
         original.blocks, original.metadata = [], {}
         if type_ is original.type and type_.is_aggregate:
@@ -316,8 +347,14 @@ class Sweep:
 
     def add(self, b: Builder, value: Value, first: Value, second: Value) -> Value:
         """The sum of two derivatives of `value`."""
-        where = self.program.position(value) if isinstance(value, Instruction) and not value.type.is_float else self.program.position(None)
-        return self.derivation.arithmetic.add(b, first, second, lambda at, leaf: self.types.lanes(value, at, leaf), value.type, where)
+        where = (
+            self.program.position(value)
+            if isinstance(value, Instruction) and not value.type.is_float
+            else self.program.position(None)
+        )
+        return self.derivation.arithmetic.add(
+            b, first, second, lambda at, leaf: self.types.lanes(value, at, leaf), value.type, where
+        )
 
     def refuse_if_nonzero(self, b: Builder, operation: Instruction, derivative: Value) -> None:
         """For integer arithmetic on bytes that are floats on some paths only."""
@@ -341,8 +378,13 @@ _EFFECTFUL = frozenset({"store", "call", "invoke", "atomicrmw", "cmpxchg", "fenc
 def is_pure(instruction: Instruction) -> bool:
     """Whether it can be dropped if its result is unused."""
     if instruction.opcode == "call":
-        return "memory(none)" in instruction.suffix or (instruction.callee.startswith(("llvm.", "enzympy.scale", "enzympy.guarded.load")) and instruction.type.is_float)
-    return instruction.type is not VOID and instruction.opcode not in _EFFECTFUL and not is_ordered(instruction)
+        return "memory(none)" in instruction.suffix or (
+            instruction.callee.startswith(("llvm.", "enzympy.scale", "enzympy.guarded.load"))
+            and instruction.type.is_float
+        )
+    return (
+        instruction.type is not VOID and instruction.opcode not in _EFFECTFUL and not is_ordered(instruction)
+    )
 
 
 def is_ordered(access: Instruction) -> bool:

@@ -28,7 +28,17 @@ from enzympy.rules import maths
 ITERATIONS = 32
 """What a loop is assumed to run for."""
 PER_BYTE, PER_STORE, RELOAD, REDO = 4, 8, 6, 200
-_COSTS = {"fadd": 3, "fsub": 3, "fmul": 3, "fdiv": 45, "frem": 300, "udiv": 20, "sdiv": 20, "urem": 20, "srem": 20}
+_COSTS = {
+    "fadd": 3,
+    "fsub": 3,
+    "fmul": 3,
+    "fdiv": 45,
+    "frem": 300,
+    "udiv": 20,
+    "sdiv": 20,
+    "urem": 20,
+    "srem": 20,
+}
 _CHEAP_CALLS = {"fmuladd": 4, "fma": 4, "fabs": 1, "copysign": 2, "sqrt": 60, "minnum": 4, "maxnum": 4}
 _LIBRARY_CALL = 400
 
@@ -42,13 +52,24 @@ def recipe(sweep: AugmentedSweep, value: Value) -> list[Value] | None:
         induction = induction_of(value, loop) if loop else None
         if induction:
             return [induction.start, *(step for step, _ in induction.terms)]
-        return value.operands if len(value.operands) == 1 and sweep.cfg.loop_of[value.blocks[0]] is loop else None
+        return (
+            value.operands
+            if len(value.operands) == 1 and sweep.cfg.loop_of[value.blocks[0]] is loop
+            else None
+        )
     if opcode == "load":
         return None if is_ordered(value) else value.operands
     # Rounding may differ the second time, so what selects a path or an element is never redone.
-    decides = opcode in ("fcmp", "fptosi", "fptoui") or (value.is_call and value.type.is_integer and value.operands[0].type.is_float)
+    decides = opcode in ("fcmp", "fptosi", "fptoui") or (
+        value.is_call and value.type.is_integer and value.operands[0].type.is_float
+    )
     ties = opcode == "fcmp" and value.predicate == "oeq" and not isinstance(value.operands[1], Constant)
-    if opcode in ("alloca", "freeze", "invoke") or ties or (decides and value in sweep.times) or "guarded" in value.callee:
+    if (
+        opcode in ("alloca", "freeze", "invoke")
+        or ties
+        or (decides and value in sweep.times)
+        or "guarded" in value.callee
+    ):
         return None
     intrinsic = value.callee.startswith(("llvm.smax", "llvm.smin", "llvm.umax", "llvm.umin", "llvm.abs"))
     return value.operands if is_pure(value) or sweep.is_math(value) or intrinsic else None
@@ -72,7 +93,9 @@ class Planner:
             callers = [call for call in self.program.callers[function] if call.block.function in self._calls]
             recursive = len(callers) < len(self.program.callers[function])
             if function in sweeps and callers:
-                self._calls[function] = max(self._frequency(call.block) for call in callers) * (ITERATIONS if recursive else 1)
+                self._calls[function] = max(self._frequency(call.block) for call in callers) * (
+                    ITERATIONS if recursive else 1
+                )
 
     def _frequency(self, block: Block) -> int:
         depth = len(list(self.sweeps[block.function].cfg.nest(block)))
@@ -154,7 +177,11 @@ class Planner:
             for user in value.users:
                 if user.block.function is reverse.function:
                     use = reverse.times[user], reverse.context[user.block]
-                elif self._undone is None and user in reverse.marks and (user.is_call or value is address_of(user)):
+                elif (
+                    self._undone is None
+                    and user in reverse.marks
+                    and (user.is_call or value is address_of(user))
+                ):
                     use = reverse.forward.times[user], user.block  # Undoing it would need its address.
                 elif value in (recipe(reverse.forward, user) or ()):
                     use = self._last_use(reverse, user)
@@ -188,7 +215,10 @@ class Planner:
         elif write.undo is Undo.RESTORE:
             size, needs = integer_of(at.operands[2]) or 8 * ITERATIONS, [at.operands[0], at.operands[2]]
         else:
-            size, needs = min(at.element.size, 8 * ITERATIONS) if write.undo is Undo.KEEP else 8 * ITERATIONS, []
+            size, needs = (
+                min(at.element.size, 8 * ITERATIONS) if write.undo is Undo.KEEP else 8 * ITERATIONS,
+                [],
+            )
         cost = 2 * PER_STORE + PER_BYTE * size
         if write.undo is Undo.RESTORE:
             cost += REDO + cost if self.needs_redo(write) else 0
@@ -214,4 +244,8 @@ def _cost(value: Instruction) -> int:
     if value.is_call:
         name = maths.canonical_name(value.callee)
         return _CHEAP_CALLS.get(name, _LIBRARY_CALL if value.type.is_float or value.type.is_aggregate else 2)
-    return RELOAD if value.opcode == "load" else _COSTS.get(value.opcode, 0 if value.opcode in ("phi", "getelementptr") else 1)
+    return (
+        RELOAD
+        if value.opcode == "load"
+        else _COSTS.get(value.opcode, 0 if value.opcode in ("phi", "getelementptr") else 1)
+    )

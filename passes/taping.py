@@ -12,7 +12,7 @@ from enzympy.analysis.induction import induction_of
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import number
 from enzympy.ir.types import I8, I64, PTR
-from enzympy.ir.values import Block, Constant, Instruction, Value
+from enzympy.ir.values import Constant, Instruction, Value
 from enzympy.passes.reverse_flow import ReverseFlow
 from enzympy.passes.tape_plan import forward_operands
 
@@ -37,7 +37,9 @@ class Taping:
     def run(self) -> None:
         for loop in reversed(self.cfg.loops):
             if self._stored[loop]:
-                (self._save_in_arrays if self.forward.countings[loop].known_before else self._save_in_list)(loop)
+                (self._save_in_arrays if self.forward.countings[loop].known_before else self._save_in_list)(
+                    loop
+                )
         if self.forward.keeps_frame:
             self._save_in_locals()
         else:
@@ -47,7 +49,11 @@ class Taping:
         for block in self._reverse_cfg.order:
             for instruction in block:
                 for operand in dict.fromkeys(forward_operands(self.reverse, instruction)):
-                    place = instruction.blocks[instruction.operands.index(operand)].terminator if instruction.opcode == "phi" else instruction
+                    place = (
+                        instruction.blocks[instruction.operands.index(operand)].terminator
+                        if instruction.opcode == "phi"
+                        else instruction
+                    )
                     instruction.replace_operand(operand, self._fetch(operand, place))
 
     def _level(self, value: Value) -> Loop | None:
@@ -71,14 +77,23 @@ class Taping:
     def _save_in_record(self, values: list[Value], record: Value) -> None:
         for value in values:
             b = self._after(value)
-            if isinstance(record, Instruction) and isinstance(value, Instruction) and value.opcode == "phi" and value.block is record.block:
+            if (
+                isinstance(record, Instruction)
+                and isinstance(value, Instruction)
+                and value.opcode == "phi"
+                and value.block is record.block
+            ):
                 b.after(record)
             self._save(b, value, b.index(record, self._slots[value][1]))
 
     def _save_in_locals(self) -> None:
         last = self.reverse.last
         for value in self._stored[None]:
-            if isinstance(value, Instruction) and last and (value.opcode == "invoke" or not self.cfg.dominates(value.block, last)):
+            if (
+                isinstance(value, Instruction)
+                and last
+                and (value.opcode == "invoke" or not self.cfg.dominates(value.block, last))
+            ):
                 self._locals[value] = self.forward.b.local(value.type)
                 self._after(value).store(value, self._locals[value])
 
@@ -86,7 +101,9 @@ class Taping:
         counting, values = self.forward.countings[loop], self._stored[loop]
         self._lay_out(values, 0)
         # Type analysis of an outer request could not tell the arrays in one allocation apart.
-        for group in [[value] for value in values] if self.forward.derivation.request.differentiable else [values]:
+        for group in (
+            [[value] for value in values] if self.forward.derivation.request.differentiable else [values]
+        ):
             b = self.forward.b.at(counting.preheader.terminator)
             size = sum(value.type.stride for value in group)
             memory = self.forward.allocate(b.mul(counting.trips, size))
@@ -96,7 +113,9 @@ class Taping:
                     self._slots[value] = self._slots[value][0], 0
                 self._bases[value] = memory
                 array = self._array(b.at(counting.preheader.terminator), value, memory, counting.trips)
-                self._save(self._after(value), value, b.index(array, counting.iteration, value.type, "inbounds"))
+                self._save(
+                    self._after(value), value, b.index(array, counting.iteration, value.type, "inbounds")
+                )
 
     def _array(self, b: Builder, value: Value, memory: Value, count: Value) -> Value:
         offset = self._slots[value][1]
@@ -135,7 +154,11 @@ class Taping:
             before = self.flow.loops[loop].preheader.terminator
         copy = self._copies.get(value)
         if not (isinstance(copy, Instruction) and self._precedes(copy, before)):
-            self._copies[value] = copy = self._load(value, before) if value in self._slots or value in self._locals else self._recompute(value, before)
+            self._copies[value] = copy = (
+                self._load(value, before)
+                if value in self._slots or value in self._locals
+                else self._recompute(value, before)
+            )
         return copy
 
     def _precedes(self, copy: Instruction, before: Instruction) -> bool:
@@ -156,8 +179,16 @@ class Taping:
         if value in self._bases:
             assert level
             reverse, outside = self.flow.loops[level], self.flow.loops[level].preheader.terminator
-            memory, count = self._fetch(self._bases[value], outside), self._fetch(self.forward.countings[level].trips, outside)
-            address = b.index(self._array(self._builder(outside), value, memory, count), reverse.iteration, value.type, "inbounds")
+            memory, count = (
+                self._fetch(self._bases[value], outside),
+                self._fetch(self.forward.countings[level].trips, outside),
+            )
+            address = b.index(
+                self._array(self._builder(outside), value, memory, count),
+                reverse.iteration,
+                value.type,
+                "inbounds",
+            )
         else:
             address = b.index(self._records[level], self._slots[value][1])
         return self.scopes.tag(b.load(value.type, address, _alignment(value)), "tape", self._slots[value][0])
@@ -165,7 +196,11 @@ class Taping:
     def _recompute(self, value: Value, before: Instruction) -> Value:
         assert isinstance(value, Instruction)
         if value.opcode == "phi":
-            return self._fetch(value.operands[0], before) if len(value.operands) == 1 else self._induction(value, before)
+            return (
+                self._fetch(value.operands[0], before)
+                if len(value.operands) == 1
+                else self._induction(value, before)
+            )
         copy = value.copy([self._fetch(operand, before) for operand in value.operands])
         if copy.is_call and "memory(none)" not in copy.suffix:
             copy.suffix = " nounwind willreturn memory(none)"  # errno was set the first time.

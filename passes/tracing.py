@@ -10,7 +10,13 @@ from enzympy.ir.values import Compound, Constant, Expression, Function, Instruct
 
 
 def _definition(value: Value) -> Instruction | None:
-    return value.instruction if isinstance(value, Expression) else value if isinstance(value, Instruction) else None
+    return (
+        value.instruction
+        if isinstance(value, Expression)
+        else value
+        if isinstance(value, Instruction)
+        else None
+    )
 
 
 def _base_and_offset(address: Value) -> tuple[Value, int | None]:
@@ -32,7 +38,9 @@ def _stored_in(address: Value) -> list[Value] | None:
             if user.opcode == "getelementptr":
                 pending.append(user)
             elif user.opcode == "store" and user.operands[0] is not pointer:
-                stored += [user.operands[0]] if _base_and_offset(user.operands[1])[1] in (offset, None) else []
+                stored += (
+                    [user.operands[0]] if _base_and_offset(user.operands[1])[1] in (offset, None) else []
+                )
             elif user.opcode != "load" and not user.callee.startswith("llvm.lifetime"):
                 return None
     return stored
@@ -123,12 +131,20 @@ def _function_sources(module: Module, value: Value, inside: Function) -> list[tu
         returned = [origin for ret in callee.returns() for origin in origins(ret.operands[0])]
         # What it returns of its own parameters comes from this very call.
         return [
-            (value.operands[callee.parameters.index(each)], inside) if isinstance(each, Parameter) else (each, callee)
+            (value.operands[callee.parameters.index(each)], inside)
+            if isinstance(each, Parameter)
+            else (each, callee)
             for each in returned
         ]
     if isinstance(value, Parameter):
         index = inside.parameters.index(value)
-        callers = [module.function(n) for n, text in module.symbols.items() if module.has_body(n) and inside.name in text and inside.name in references(text.partition("\n")[2])]
+        callers = [
+            module.function(n)
+            for n, text in module.symbols.items()
+            if module.has_body(n)
+            and inside.name in text
+            and inside.name in references(text.partition("\n")[2])
+        ]
         return [(c.operands[index], f) for f in callers for c in f.instructions() if c.callee == inside.name]
     return None
 
@@ -138,7 +154,9 @@ def object_of(module: Module, pointer: Value) -> Value | None:
     while len(sources := origins(pointer)) == 1:
         pointer = _base_and_offset(sources[0])[0]
         if pointer is sources[0]:
-            fresh = isinstance(pointer, Instruction) and (pointer.opcode == "alloca" or "noalias" in pointer.flags)
+            fresh = isinstance(pointer, Instruction) and (
+                pointer.opcode == "alloca" or "noalias" in pointer.flags
+            )
             return pointer if fresh or isinstance(pointer, Symbol) else None
     return None
 
@@ -161,5 +179,7 @@ def _is_telling(type_: Type) -> bool:
         return type_.element.size > 1 and _is_telling(type_.element)
     if isinstance(type_, StructType):
         padding = [field for field in type_.fields if isinstance(field, ArrayType) and field.size < 8]
-        return "union" not in type_.text and all(field in padding or _is_telling(field) for field in type_.fields)
+        return "union" not in type_.text and all(
+            field in padding or _is_telling(field) for field in type_.fields
+        )
     return type_.size > 0

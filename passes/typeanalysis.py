@@ -35,8 +35,14 @@ CELL = 4
 _DEFINITE = {"fptosi", "fptoui", "sitofp", "uitofp", "alloca", "getelementptr"}
 _TBAA_TYPES: dict[str, Type] = {
     **dict.fromkeys(["double", "real(8)"], types.DOUBLE),
-    **{"float": types.FLOAT, "_Float16": types.HALF, "__bf16": types.BFLOAT, "bool": types.I8, "_Bool": types.I8},
-    **{"short": types.I16, "int": types.I32, "long": types.I64, "long long": types.I64},
+
+        "float": types.FLOAT,
+        "_Float16": types.HALF,
+        "__bf16": types.BFLOAT,
+        "bool": types.I8,
+        "_Bool": types.I8
+    ,
+    "short": types.I16, "int": types.I32, "long": types.I64, "long long": types.I64,
 }
 
 
@@ -82,10 +88,14 @@ class Types:
         return kinds.lanes(part(self.of(value), offset, type_.size), type_.size, type_.scalar)
 
     def may_be_float(self, value: Value) -> bool:
-        return any(lane.may_be_float for _, at, leaf in value.type.leaves() for lane in self.lanes(value, at, leaf))
+        return any(
+            lane.may_be_float for _, at, leaf in value.type.leaves() for lane in self.lanes(value, at, leaf)
+        )
 
     def may_be_pointer(self, value: Value) -> bool:
-        return any(lane.may_be_pointer for _, at, leaf in value.type.leaves() for lane in self.lanes(value, at, leaf))
+        return any(
+            lane.may_be_pointer for _, at, leaf in value.type.leaves() for lane in self.lanes(value, at, leaf)
+        )
 
     def has(self, value: Value, flag: int) -> bool:
         return bool(self.of(value) & every_byte(flag, value.type.size))
@@ -144,7 +154,9 @@ class Types:
         whole = size == first.type.size == second.type.size
         for a, b, start, end in ((first, second, source, target), (second, first, target, source)):
             if not isinstance(a, Constant) and not isinstance(b, Constant) and b not in self._pinned:
-                self._flow.connect(a, b, None if whole else lambda k, s=start, e=end: part(k, s, size) << BYTE * e)  # type: ignore[misc]
+                self._flow.connect(
+                    a, b, None if whole else lambda k, s=start, e=end: part(k, s, size) << BYTE * e
+                )  # type: ignore[misc]
 
     def _visit(self, instruction: Instruction) -> None:
         opcode, operands, role = instruction.opcode, instruction.operands, self.program.role(instruction)
@@ -159,7 +171,9 @@ class Types:
         elif opcode in bit_tricks.OPCODES:
             for operand in operands:
                 self._link(operand, instruction)
-            if opcode in ("add", "sub") and ("nsw" in instruction.flags or integer_of(operands[1]) in (1, -1)):
+            if opcode in ("add", "sub") and (
+                "nsw" in instruction.flags or integer_of(operands[1]) in (1, -1)
+            ):
                 self._show(instruction)
         elif callee := self.program.targets.get(instruction):
             for argument, parameter in zip(instruction.arguments, callee.parameters, strict=True):
@@ -176,7 +190,15 @@ class Types:
                 if role not in (Role.UNKNOWN, Role.CUSTOM) or not value.type.is_integer:
                     self._show(value)
             self._hints(instruction)
-        elif role is Role.MATH or opcode in ("getelementptr", "fcmp", "fptosi", "fptoui", "sitofp", "uitofp", "switch"):
+        elif role is Role.MATH or opcode in (
+            "getelementptr",
+            "fcmp",
+            "fptosi",
+            "fptoui",
+            "sitofp",
+            "uitofp",
+            "switch",
+        ):
             for operand in operands:
                 self._show(operand)
 
@@ -209,7 +231,10 @@ class Types:
             assert size
             self._from_memory(place, size, call)
             self._to_memory(call, place, size)
-        members = re.findall(r"i64 (\d+), i64 (\d+), (!\d+)", self.program.module.metadata.get(call.metadata.get("tbaa.struct", ""), ""))
+        members = re.findall(
+            r"i64 (\d+), i64 (\d+), (!\d+)",
+            self.program.module.metadata.get(call.metadata.get("tbaa.struct", ""), ""),
+        )
         for offset, length, tag in members if size else ():
             if scalar := tbaa_type(self.program.module, tag)[0]:
                 self._tell_memory(resolve(places[0], int(offset)), int(length), _fill(scalar, int(length)))
@@ -220,7 +245,10 @@ class Types:
         for parameter, argument in zip(root.parameters, self.program.request.arguments, strict=True):
             if argument.pointee and parameter.type is types.PTR:
                 self._trust_pointee(self.layout.place(parameter), argument.pointee)
-        values = [*instructions, *(p for function in self.program.functions.values() for p in function.parameters)]
+        values = [
+            *instructions,
+            *(p for function in self.program.functions.values() for p in function.parameters),
+        ]
         blank = [
             (value, declared(leaf) << BYTE * offset)
             for value in values
@@ -232,7 +260,9 @@ class Types:
 
     def _trust_pointee(self, place: Place, pointee: Type) -> None:
         while isinstance(pointee, ArrayType) and pointee.size > Layout.SMALL_COPY:
-            pointee = types.array(pointee.count // 2, pointee.element) if pointee.count > 1 else pointee.element
+            pointee = (
+                types.array(pointee.count // 2, pointee.element) if pointee.count > 1 else pointee.element
+            )
         leaves = pointee.leaves() if pointee.size <= Layout.SMALL_COPY else ()
         blank = [(at, leaf) for _, at, leaf in leaves if not self.in_memory(resolve(place, at), leaf.size)]
         for offset, leaf in blank:

@@ -84,12 +84,14 @@ def lanes(kinds: int, size: int, preferred: Type | None = None) -> tuple[Lane, .
             width = next(
                 w
                 for w in (8, 4, 2, 1)
-                if w <= room and not offset % w and part(kinds, offset, w) == every_byte(flags, w) or w == 1
+                if (w <= room and not offset % w and part(kinds, offset, w) == every_byte(flags, w)) or w == 1
             )
         seen = wrapped(part(kinds, offset, width), 1)
         may_be_float = bool(seen & FLOAT_BYTE) or not seen
         may_be_pointer = bool(seen & POINTER_BYTE) or (not seen and width == 8)
-        found.append(Lane(offset, width, floats[0] if len(floats) == 1 else None, may_be_float, may_be_pointer))
+        found.append(
+            Lane(offset, width, floats[0] if len(floats) == 1 else None, may_be_float, may_be_pointer)
+        )
         offset += width
     return tuple(found)
 
@@ -97,4 +99,6 @@ def lanes(kinds: int, size: int, preferred: Type | None = None) -> tuple[Lane, .
 def uniform_float(cut: tuple[Lane, ...]) -> FloatType | None:
     """The float type that every lane holds, if there is one."""
     type_ = cut[0].float_type if cut else None
-    return type_ if type_ and all(lane.float_type is type_ and lane.size == type_.size for lane in cut) else None
+    return (
+        type_ if type_ and all(lane.float_type is type_ and lane.size == type_.size for lane in cut) else None
+    )

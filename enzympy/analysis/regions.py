@@ -92,7 +92,9 @@ class Unifier:
                 kept.target = kept.target or merged.target
 
     def _join(self, first: Place, second: Place) -> None:
-        (kept, offset), (merged, other) = sorted(map(resolve, (first, second)), key=lambda p: -len(p[0].slots))
+        (kept, offset), (merged, other) = sorted(
+            map(resolve, (first, second)), key=lambda p: -len(p[0].slots)
+        )
         if kept is merged:
             self._fold(kept, offset - other)
             return

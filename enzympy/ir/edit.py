@@ -11,7 +11,9 @@ def split_edge(source: Block, target: Block) -> Block:
     middle.insert(Instruction("br", blocks=[target]))
     source.retarget(target, middle)
     for phi in target.phis:
-        phi.set_incoming([edge for edge in phi.edges() if edge[1] is not source] + [(phi.incoming(source), middle)])
+        phi.set_incoming(
+            [edge for edge in phi.edges() if edge[1] is not source] + [(phi.incoming(source), middle)]
+        )
     return middle
 
 

@@ -73,7 +73,9 @@ class Module:
             (self.comdats if entity.startswith("$") else self.header).append(entity)
 
     def __str__(self) -> str:
-        groups = {g: re.sub(r"\balignstack\((\d+)\)", r"alignstack=\1", a) for g, a in self.attribute_groups.items()}
+        groups = {
+            g: re.sub(r"\balignstack\((\d+)\)", r"alignstack=\1", a) for g, a in self.attribute_groups.items()
+        }
         lines = [
             *self.header,
             *(f"{name} = type {body}" for name, body in self.structs.items()),

@@ -76,7 +76,9 @@ class Printer:
             edges = (f"[ {self.value(value)}, {self.names[block]} ]" for value, block in instruction.edges())
             return f"{instruction.type} {', '.join(edges)}"
         if instruction.is_call:
-            arguments = (self.typed(a, instruction.argument_attributes(i)) for i, a in enumerate(operands[:-1]))
+            arguments = (
+                self.typed(a, instruction.argument_attributes(i)) for i, a in enumerate(operands[:-1])
+            )
             call = f"{self.value(operands[-1])}({', '.join(arguments)})"
             return _words(instruction.type.text, instruction.signature, call)
         items = [self.typed(operand) for operand in operands]

@@ -50,5 +50,7 @@ def partial(b: Builder, trick: Instruction, index: int, lane: FloatType) -> Term
     leading_half = (1 << lane.mantissa_bits) - (1 << lane.mantissa_bits // 2)
     if trick.opcode == "xor":
         ratio = ratio.where((other & leading_half).equals(leading_half), -ratio)
-        return ratio.where(~((other & leading_half).equals(0) | (other & leading_half).equals(leading_half)), float("nan"))
+        return ratio.where(
+            ~((other & leading_half).equals(0) | (other & leading_half).equals(leading_half)), float("nan")
+        )
     return ratio.where(~(other & leading_half).equals(0), 0)

@@ -36,7 +36,9 @@ def math_name(instruction: Instruction, name: str = "") -> str:
         return SCALE
     if name in FUNCTIONS:
         fits = len(arguments) == len(FUNCTIONS[name].partials) or instruction.callee.startswith("llvm.")
-        return name if fits and not any(a.type.is_pointer for a in arguments) and _has_float(arguments) else ""
+        return (
+            name if fits and not any(a.type.is_pointer for a in arguments) and _has_float(arguments) else ""
+        )
     if name in COMPLEX_FUNCTIONS:
         return name if len(_scalars(arguments)) == 2 * len(COMPLEX_FUNCTIONS[name].partials) else ""
     name = re.sub(r"^llvm\.x86\.\w+\.(h(?:add|sub))\..*", r"\1", name)
@@ -94,7 +96,9 @@ def _complex_entries(b: Builder, call: Instruction, rule: Rule) -> Iterator[Entr
     """Works for any way that an ABI spreads complex numbers over scalars, vectors and aggregates."""
     sources, targets = _scalars(call.arguments), _paths(call.type)
     parts = [Term(b, b.extract(value, *path)) for value, path in sources + _scalars([call])]
-    numbers = [Complex(*parts[n : n + 2]) if n + 1 < len(parts) else parts[n] for n in range(0, len(parts), 2)]
+    numbers = [
+        Complex(*parts[n : n + 2]) if n + 1 < len(parts) else parts[n] for n in range(0, len(parts), 2)
+    ]
     for index, partial in enumerate(rule.partials):
         assert partial
         slope = partial(*numbers)

@@ -64,7 +64,9 @@ _TABLE: dict[str, Effects] = {
     r"p?read|recv": Effects(Role.INERT, (1,), (2,)),
     r"bzero|explicit_bzero": Effects(Role.INERT, (0,), (1,)),
     r"(__isoc\d\d_)?[fs]?scanf": Effects(Role.INERT, ARGUMENTS, name="scan"),
-    r"_ZNSi(10_M_extract|rs).*|_ZNSt3__113basic_istream.*rsER.": Effects(Role.INERT, ARGUMENTS, name="extract"),
+    r"_ZNSi(10_M_extract|rs).*|_ZNSt3__113basic_istream.*rsER.": Effects(
+        Role.INERT, ARGUMENTS, name="extract"
+    ),
     r"__cxa_(allocate_exception|begin_catch|get_exception_ptr)": EXCEPTION,
     r"(__)?v?[fd]?printf(_chk)?|f?puts|f?putc|putchar|fwrite|write|fflush|fopen(64)?|fclose|perror|f?getc|getchar"
     r"|feof|ferror|fseek|ftell|rewind|mkdir|getenv|abort|_?exit|__assert_(fail|rtn)|__stack_chk_fail"

@@ -23,7 +23,9 @@ _COPIES = frozenset({"bitcast", "freeze", "addrspacecast", "phi"})
 def pieces(move: Instruction) -> list[Piece] | None:
     """Where the bytes of the result come from, or None if the instruction computes something."""
     opcode, operands, size = move.opcode, move.operands, move.type.size
-    if move.type.scalar.text == "i1" or (operands and opcode != "select" and operands[0].type.scalar.text == "i1"):
+    if move.type.scalar.text == "i1" or (
+        operands and opcode != "select" and operands[0].type.scalar.text == "i1"
+    ):
         return None
     if opcode in _COPIES or (opcode in ("ptrtoint", "inttoptr") and operands[0].type.size == size):
         return [Piece(index, 0, 0, size) for index in range(len(operands))]
@@ -39,7 +41,9 @@ def pieces(move: Instruction) -> list[Piece] | None:
     if opcode == "shufflevector":
         width, half = move.type.scalar.size, operands[0].type.size
         lanes = enumerate(map(integer_of, elements_of(operands[2])))
-        return [Piece(*divmod(lane * width, half), to * width, width) for to, lane in lanes if lane is not None]
+        return [
+            Piece(*divmod(lane * width, half), to * width, width) for to, lane in lanes if lane is not None
+        ]
     return _integer_pieces(move) if move.type.is_integer else None
 
 
@@ -72,18 +76,26 @@ def _integer_pieces(move: Instruction) -> list[Piece] | None:
     elif opcode == "and" and amount is not None and _keeps_whole_bytes(move, amount):
         within = [Piece(0, start, start, size) for start, size in _runs(_nonzero_bytes(move))]
     elif opcode == "or" and not _nonzero_bytes(move.operands[0]) & _nonzero_bytes(move.operands[1]):
-        within = [Piece(i, at, at, size) for i in (0, 1) for at, size in _runs(_nonzero_bytes(move.operands[i]))]
+        within = [
+            Piece(i, at, at, size) for i in (0, 1) for at, size in _runs(_nonzero_bytes(move.operands[i]))
+        ]
     else:
         return None
     lanes = range(move.type.size // width)
-    return [Piece(p.operand, p.source + n * source.size, p.target + n * width, p.size) for n in lanes for p in within]
+    return [
+        Piece(p.operand, p.source + n * source.size, p.target + n * width, p.size)
+        for n in lanes
+        for p in within
+    ]
 
 
 def _keeps_whole_bytes(mask: Instruction, bits: int) -> bool:
     """Whether an `and` takes a value apart. One that feeds a float rounds it instead."""
     width = mask.type.scalar.size
     whole = set((bits % (1 << 8 * width)).to_bytes(width)) <= {0, 255}
-    return whole and not any(user.opcode == "bitcast" and user.type.scalar.size == width for user in mask.users)
+    return whole and not any(
+        user.opcode == "bitcast" and user.type.scalar.size == width for user in mask.users
+    )
 
 
 def _nonzero_bytes(value: Value, depth: int = 0) -> int:
@@ -170,8 +182,12 @@ def unshuffle(b: Builder, shuffle: Instruction, index: int, adjoint: Value) -> l
     source = shuffle.operands[index].type
     assert isinstance(source, VectorType) and isinstance(shuffle.operands[2], Constant)
     taken = [integer_of(lane) for lane in elements_of(shuffle.operands[2])]
-    readers = [[to for to, lane in enumerate(taken) if lane == index * source.count + n] for n in range(source.count)]
+    readers = [
+        [to for to, lane in enumerate(taken) if lane == index * source.count + n] for n in range(source.count)
+    ]
     return [
-        b.shuffle(adjoint, zero(adjoint.type), [lane[turn] if turn < len(lane) else len(taken) for lane in readers])
+        b.shuffle(
+            adjoint, zero(adjoint.type), [lane[turn] if turn < len(lane) else len(taken) for lane in readers]
+        )
         for turn in range(max(map(len, readers)))
     ]

@@ -52,7 +52,13 @@ def _units(type_: Type, align: int) -> Iterator[tuple[int, Type]]:
 
 
 def access(
-    outer: Builder, type_: Type, align: int, shadow: Value, active: Value, ghost: list[Value], value: Value | None
+    outer: Builder,
+    type_: Type,
+    align: int,
+    shadow: Value,
+    active: Value,
+    ghost: list[Value],
+    value: Value | None,
 ) -> Instruction:
     """Load from a shadow, or store `value`. `ghost` is the tape and the primal address, or empty."""
     parameters = [I1, PTR] + [PTR] * len(ghost) + ([type_] if value else [])

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from enzympy.ir.builder import Builder, start_function
+from enzympy.ir.constants import number, zero
 from enzympy.ir.module import Module
 from enzympy.ir.parser import symbol
 from enzympy.ir.types import I1, I32, I64, PTR, VOID, Type
-from enzympy.ir.constants import number, zero
 from enzympy.ir.values import Parameter, Value
 
 PREFIX = "enzympy."
@@ -24,7 +24,9 @@ class Helper(NamedTuple):
 
 
 @contextmanager
-def helper(module: Module, name: str, result: Type, parameters: Sequence[Type], suffix: str) -> Iterator[Helper]:
+def helper(
+    module: Module, name: str, result: Type, parameters: Sequence[Type], suffix: str
+) -> Iterator[Helper]:
     name = PREFIX + name
     if name in module.symbols:
         yield Helper(name, None, [])
@@ -37,7 +39,9 @@ def helper(module: Module, name: str, result: Type, parameters: Sequence[Type], 
 def text(module: Module, content: str) -> Value:
     """A constant C string."""
     data = content.encode() + b"\0"
-    escaped = "".join(chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:02X}" for byte in data)
+    escaped = "".join(
+        chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:02X}" for byte in data
+    )
     name = module.fresh_name("message")
     module.symbols[name] = f'@{name} = private unnamed_addr constant [{len(data)} x i8] c"{escaped}"'
     return symbol(name, PTR)
@@ -47,7 +51,9 @@ def fail_if(b: Builder, condition: Value, message: str) -> None:
     """Stop the program with a message, for what cannot be refused before it runs."""
     with helper(b.module, "fail", VOID, [PTR], COLD + " noreturn") as fail:
         if body := fail.builder:
-            body.call("write", I64, number(I32, 2), *fail.parameters, body.call("strlen", I64, *fail.parameters))
+            body.call(
+                "write", I64, number(I32, 2), *fail.parameters, body.call("strlen", I64, *fail.parameters)
+            )
             body.call("exit", VOID, number(I32, 1))
             body.emit("unreachable", VOID)
     with helper(b.module, "fail.if", VOID, [I1, PTR], INLINE) as check:

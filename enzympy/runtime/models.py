@@ -72,12 +72,19 @@ def _modf(b: Builder, name: str, x: Value, whole: Value) -> Value:
 
 
 def _inactively(b: Builder, name: str, *arguments: Value) -> Value:
-    return b.call(name, arguments[0].type, *arguments, suffix='nobuiltin nounwind memory(argmem: write) "enzyme_inactive"')
+    return b.call(
+        name,
+        arguments[0].type,
+        *arguments,
+        suffix='nobuiltin nounwind memory(argmem: write) "enzyme_inactive"',
+    )
 
 
 def _frexp(b: Builder, name: str, x: Value, exponent: Value) -> Value:
     _inactively(b, name, x, exponent)
-    return b.call(libm_name("ldexp", x.type, b.module.triple), x.type, x, b.binary("sub", 0, b.load(I32, exponent)))
+    return b.call(
+        libm_name("ldexp", x.type, b.module.triple), x.type, x, b.binary("sub", 0, b.load(I32, exponent))
+    )
 
 
 def _remquo(b: Builder, name: str, x: Value, y: Value, quotient: Value) -> Value:
@@ -113,7 +120,9 @@ def _qsort(b: Builder, name: str, items: Value, count: Value, size: Value, compa
                 i, j, takes_right = b.load(I64, left), b.load(I64, right), b.local(types.I1)
                 b.store(b.compare("eq", i, middle), takes_right)
                 with b.when(b.binary("and", b.compare("ult", i, middle), b.compare("ult", j, end))):
-                    b.store(b.compare("sgt", b.call(compare, I32, item(items, i), item(items, j)), 0), takes_right)
+                    b.store(
+                        b.compare("sgt", b.call(compare, I32, item(items, i), item(items, j)), 0), takes_right
+                    )
                 cursor = b.select(b.load(types.I1, takes_right), right, left)
                 b.copy(item(merged, b.add(first, step)), item(items, b.load(I64, cursor)), size)
                 b.store(b.add(b.load(I64, cursor), 1), cursor)
@@ -143,7 +152,9 @@ def define_model(module: Module, declaration: Function) -> str:
     """Add a body for a function that `model_of` knows, under the name that is returned."""
     name, model = "model." + declaration.name, model_of(declaration.name)
     assert model
-    b, function = start_function(module, name, declaration.result, [p.type for p in declaration.parameters], "alwaysinline")
+    b, function = start_function(
+        module, name, declaration.result, [p.type for p in declaration.parameters], "alwaysinline"
+    )
     b.ret(model(b, declaration.name, *function.parameters))
     module.define(function)
     return name

@@ -48,7 +48,9 @@ def power_slope(x: Term, y: Term, r: Term) -> Term:
             base, exponent, power = (Term(b, parameter) for parameter in made.parameters)
             # A division is much cheaper than a second power, and as accurate well inside the range.
             limit = 2.0 ** (12 if type_ is types.HALF else 100)
-            with b.when((~((abs(power) > 1 / limit) & (abs(power) < limit)) | base.equals(0)).value, unlikely=True):
+            with b.when(
+                (~((abs(power) > 1 / limit) & (abs(power) < limit)) | base.equals(0)).value, unlikely=True
+            ):
                 b.ret(exact(base, exponent).value)
             b.ret((exponent * power / base).value)
     return Term(x.builder, x.builder.call(made.name, type_, x.value, y.value, r.value, suffix=PURE))

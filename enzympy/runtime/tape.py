@@ -56,7 +56,9 @@ def _draining(b: Builder, head: Value) -> Iterator[Value]:
 
 def _exchange_parked(b: Builder, chunks: Value) -> Value:
     b.module.symbols.setdefault(_PARKED, f"@{_PARKED} = internal global ptr null, align 8")
-    swap = Instruction("atomicrmw", PTR, [symbol(_PARKED, PTR), chunks], flags="xchg", suffix=" acq_rel, align 8")
+    swap = Instruction(
+        "atomicrmw", PTR, [symbol(_PARKED, PTR), chunks], flags="xchg", suffix=" acq_rel, align 8"
+    )
     return b.insert(swap)
 
 
