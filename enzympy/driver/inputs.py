@@ -9,6 +9,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from enzympy.diagnostics import EnzympyError
+from enzympy.driver.unreadable import explain
 from enzympy.llvm.isolate import LLVMError
 from enzympy.llvm.read import link, read_bitcode, read_text
 from enzympy.spelling.producer import bitcode_version, text_version
@@ -31,6 +32,14 @@ class Input(NamedTuple):
     version: int | None
     """Of the LLVM that made it, if it says."""
 
+    def lost_its_end(self) -> bool:
+        """LLVM accepts a compiler's output that stops between two functions, and drops the attributes."""
+        text = self.text or ""
+        if not text.startswith("; ModuleID") or "\n!" in text:
+            return False
+        used = set(re.findall(r"^de(?:fine|clare) .* (#\d+)", text, re.MULTILINE))
+        return any(f"attributes {group} " not in text for group in used)
+
 
 def read_input(path: str) -> Input:
     name = "<stdin>" if path == "-" else path
@@ -45,8 +54,6 @@ def read_input(path: str) -> Input:
             text = upgrade(text)
             module = read_text(text)
     except LLVMError as error:
-        from enzympy.driver.unreadable import explain
-
         raise explain(str(error), name, text, version) from None
     if text is None:
         _check_nesting(module, name)

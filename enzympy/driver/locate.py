@@ -18,7 +18,7 @@ _OPCODES = """
     ptrtoint ptrtoaddr inttoptr bitcast addrspacecast
     icmp fcmp phi select freeze call va_arg landingpad catchpad cleanuppad
 """
-_INSTRUCTION = re.compile(
+_INSTRUCTION = (
     r'\s*(?:[-\w.$]+:\s*)?(?:%(?:"[^"]*"|[-\w.$]+)\s*=\s*)?(?:(?:must|no)?tail\s+)?'
     rf"({'|'.join(_OPCODES.split())})(?![-\w.$:])(?!.*@llvm\.dbg\.)"
 )
@@ -77,8 +77,8 @@ def _function_lines(text: str, function: str) -> list[_Line]:
     for number, line in enumerate(body, first + 1):
         if re.match(r"\s*(}\s*(;.*)?$|define\b)", line):
             break
-        *expanded, line = line.split(EXPANDED)
+        parts = line.split(EXPANDED)
         lines += [
-            _Line(number, found[1], line) for part in [*expanded, line] if (found := _INSTRUCTION.match(part))
+            _Line(number, found[1], parts[-1]) for part in parts if (found := re.match(_INSTRUCTION, part))
         ]
     return lines

@@ -6,12 +6,10 @@ import re
 from enzympy.diagnostics import EnzympyError, Frame
 from enzympy.spelling.producer import NEWEST
 
-_POSITION = re.compile(r"<string>:(\d+):(\d+): error: (.*)")
-_C_SOURCE = re.compile(
-    r"^\s*(#\s*(include|define|pragma|if)|//|/\*|(extern|static|typedef|template|using|struct|int|double|float|void)\b.*[;{)]\s*$)",
-    re.MULTILINE,
-)
-_IR = re.compile(r"^\s*(define|declare|target|source_filename)\b", re.MULTILINE)
+_POSITION = r"<string>:(\d+):(\d+): error: (.*)"
+_C_KEYWORD = "extern|static|typedef|template|using|struct|int|double|float|void"
+_C_SOURCE = rf"(?m)^\s*(#\s*(include|define|pragma|if)|//|/\*|({_C_KEYWORD})\b.*[;{{}})]\s*$)"
+_IR = r"(?m)^\s*(define|declare|target|source_filename)\b"
 
 _COMPILERS = {
     **dict.fromkeys([".c", ".h"], "clang -O2 -S -emit-llvm"),
@@ -32,7 +30,7 @@ class UnreadableInput(EnzympyError):
 
 def explain(complaint: str, name: str, text: str | None, version: int | None) -> EnzympyError:
     complaint = re.sub(r"LLVM \w+ parsing error\n|\nLLVM ERROR: Broken module.*", "", complaint)
-    position = _POSITION.search(complaint)
+    position = re.search(_POSITION, complaint)
     detail = position[3] if position else "\n  ".join(line[:200] for line in complaint.split("\n")[:4])
     if version and version > NEWEST:
         return EnzympyError(
@@ -41,7 +39,8 @@ def explain(complaint: str, name: str, text: str | None, version: int | None) ->
         )
     if text is None:
         return EnzympyError(
-            f"cannot read the bitcode in {name}: {detail}", hint=f"if not damaged, {_CUT_SHORT}"
+            f"cannot read the bitcode in {name}: {detail}",
+            hint="the file is damaged or cut short; make it again",
         )
     if compiler := _compiler_for(name, text):
         source = "file.c" if name == "<stdin>" else name
@@ -56,14 +55,14 @@ def explain(complaint: str, name: str, text: str | None, version: int | None) ->
 
 
 def _compiler_for(name: str, text: str) -> str | None:
-    if _IR.search(text):
+    if re.search(_IR, text):
         return None
     extension = os.path.splitext(name)[1].lower()
-    return _COMPILERS.get(extension) or (_COMPILERS[".c"] if _C_SOURCE.search(text) else None)
+    return _COMPILERS.get(extension) or (_COMPILERS[".c"] if re.search(_C_SOURCE, text) else None)
 
 
 def _is_cut_short(text: str, line: int, detail: str) -> bool:
-    if line > text.rstrip().count("\n") + text.endswith("\n"):
+    if line > text.count("\n") and line > 1:  # LLVM got past the last complete line.
         return True
     # Compilers put metadata last, so what is cut off is at least that.
     return "undefined metadata" in detail or ("undefined" in detail and _lacks_trailer(text))

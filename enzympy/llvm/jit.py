@@ -37,7 +37,9 @@ def run_main(text: str, arguments: Sequence[str], libraries: Sequence[str] = ())
         raise EnzympyError("there is no `main` to run", hint="add the file that defines it to the inputs")
     _load([*_LIBRARIES, *libraries])
     module = _for_this_machine(text)
-    _check_symbols(module, text)
+    undefined = _undefined(module)
+    weak = [value.name for value in undefined if value.linkage == llvm.Linkage.external_weak]
+    _refuse_if_used([value.name for value in undefined if value.name not in weak], text)
     destructors = _expose_destructors(module)
     sys.stdout.flush()
 
@@ -48,6 +50,8 @@ def run_main(text: str, arguments: Sequence[str], libraries: Sequence[str] = ())
     builder = llvm.JITLibraryBuilder().add_ir(module).add_ir(_ATEXIT).add_current_process()
     for name in ["main", "enzympy.atexit", *destructors]:
         builder.export_symbol(name)
+    for name in weak:
+        builder.import_symbol(name, 0)
     try:
         program = builder.link(jit, "program")
     except RuntimeError:  # The JIT has printed the cause.
@@ -81,17 +85,21 @@ def _for_this_machine(text: str) -> llvm.ModuleRef:
     return module
 
 
-def _check_symbols(module: llvm.ModuleRef, text: str) -> None:
+def _undefined(module: llvm.ModuleRef) -> list[llvm.ValueRef]:
+    """The declarations that no loaded library defines."""
     libraries = ctypes.CDLL(None)
-    missing = [
-        value.name
+    return [
+        value
         for value in [*module.functions, *module.global_variables]
         if value.is_declaration
-        and value.linkage != llvm.Linkage.external_weak
         and not value.name.startswith(("llvm.", "enzympy.atexit", "__dso_handle"))
         and not hasattr(libraries, value.name.removeprefix("\1"))
-        and len(re.findall(rf"@{re.escape(value.name)}(?![-\w.$])", text)) != 1  # More than declared.
     ]
+
+
+def _refuse_if_used(undefined: Sequence[str], text: str) -> None:
+    # The one mention of an unused symbol is its declaration.
+    missing = [name for name in undefined if len(re.findall(rf'@"?{re.escape(name)}(?![-\w.$])', text)) > 1]
     if missing:
         raise EnzympyError(
             f"cannot run: no definition of {', '.join(missing)}",

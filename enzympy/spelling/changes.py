@@ -157,6 +157,7 @@ CHANGES: dict[int, list[Change]] = {
         *(rename(f"{name}.p0", name) for name in ("stacksave", "stackrestore")),
         per_line(" splat (", splats.write_out),
         *drop("nneg disjoint dead_on_unwind writable optdebug coro_only_destroy_when_complete"),
+        replace("!DIDerivedType(tag: DW_TAG_variable", "", "!DIDerivedType(tag: DW_TAG_member"),
         replace(", code_model ", r'"\w+"', ""),
         drop_layout("x86_64|i.86", "-i128:128"),
     ],

@@ -120,12 +120,20 @@ exit:
 
 
 def count_false_lanes(call: Call) -> None:
+    """The least index of a set lane, or the number of lanes."""
     mask = call.operands[0]
-    lanes, _ = _shape(call, mask.type)
-    result = Value(call.type, str(lanes))
-    for lane in reversed(range(lanes)):
-        flag = call.emit("i1", f"icmp ne {_lane(call, mask, lane)}, 0")
-        result = call.emit(call.type, f"select {flag}, {call.type} {lane}, {result}")
+    shape = re.fullmatch(r"<(vscale x )?(\d+) x i1>", mask.type)
+    if not shape:
+        raise Unspellable(call.name)
+    scalable, lanes = shape[1] or "", shape[2]
+    indices, suffix = f"<{scalable}{lanes} x i32>", f"{'nx' * bool(scalable)}v{lanes}i32"
+    steps = call.call(indices, f"llvm.experimental.stepvector.{suffix}")
+    chosen = call.emit(indices, f"select {mask}, {steps}, {indices} splat (i32 -1)")
+    first = call.call("i32", f"llvm.vector.reduce.umin.{suffix}", chosen)
+    scale = call.call("i32", "llvm.vscale.i32") if scalable else Value("i32", "1")
+    count = call.call("i32", "llvm.umin.i32", first, call.emit("i32", f"mul {scale}, {lanes}"))
+    if call.type != "i32":
+        call.emit(call.type, f"{'zext' if int(call.type[1:]) > 32 else 'trunc'} {count} to {call.type}")
 
 
 def select_last_active(call: Call) -> None:
