@@ -1,6 +1,7 @@
-"""Shared set-up. Its presence puts this directory on the path, so any test can import `toolchain`."""
+"""Fixtures and hooks for all tests."""
 
 import pytest
+from lit_runner import LitFile, is_lit_test
 from toolchain import CLANGS
 
 
@@ -8,3 +9,20 @@ from toolchain import CLANGS
 def clang(request):
     """Each available clang in turn."""
     return request.param
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")
+
+
+def pytest_collect_file(file_path, parent):
+    return LitFile.from_parent(parent, path=file_path) if is_lit_test(file_path) else None
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and not hasattr(report, "wasxfail") and item.config.getoption("--no-skips"):
+        report.outcome = "failed"
+        report.longrepr = f"--no-skips: {report.longrepr[2]}"
+    return report

@@ -33,7 +33,7 @@ class Clang:
 def run(*command, **settings):
     """Run a command that must succeed, and return its standard output."""
     words = [str(word) for word in command]
-    done = subprocess.run(words, capture_output=True, text=True, check=False, **settings)
+    done = subprocess.run(words, capture_output=True, text=True, timeout=600, **settings)
     if done.returncode:
         raise AssertionError(f"{' '.join(words)}\nexit status {done.returncode}\n{done.stdout}{done.stderr}")
     return done.stdout
