@@ -126,7 +126,7 @@ class Engine:
             )
 
         apart.symbols = user.reachable(used, text_of)
-        optimized = Module(optimize(str(apart), 3))
+        optimized = Module(optimize(str(apart), 3, unroll=False))
         for name in new:
             if not user.symbols[name].startswith("declare"):
                 del user.symbols[name]

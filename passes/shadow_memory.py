@@ -100,7 +100,7 @@ def _base_of(pointer: Value) -> Value:
         return value
 
     base = stripped(pointer)
-    if isinstance(base, Instruction) and base.opcode == "phi":
+    if isinstance(base, Instruction) and base.opcode == "phi" and len(base.operands) > 1:
         sources = {stripped(operand) for operand in base.operands} - {base}
         if len(sources) == 1:
             return _base_of(sources.pop())

@@ -4,6 +4,8 @@ While the leading bits of the mantissa pass through, the result moves by one uni
 for each one that the operand moves. The partial derivative is then the ratio of those units.
 """
 
+import math
+
 from enzympy.ir import types
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import integer_of
@@ -48,9 +50,9 @@ def partial(b: Builder, trick: Instruction, index: int, lane: FloatType) -> Term
     if trick.opcode == "and":
         return ratio.where((other & 1 << lane.mantissa_bits - 1).equals(0), 0)
     leading_half = (1 << lane.mantissa_bits) - (1 << lane.mantissa_bits // 2)
-    if trick.opcode == "xor":
-        ratio = ratio.where((other & leading_half).equals(leading_half), -ratio)
-        return ratio.where(
-            ~((other & leading_half).equals(0) | (other & leading_half).equals(leading_half)), float("nan")
-        )
-    return ratio.where(~(other & leading_half).equals(0), 0)
+    plain = (other & leading_half).equals(0)
+    if trick.opcode == "or":
+        return ratio.where(~plain, 0)
+    # An operand with no mantissa is only the other's mask. Two mantissas scramble each other.
+    is_mask = (bits(trick.operands[index]) & leading_half).equals(0)
+    return ratio.where(~plain, ratio.constant(math.nan).where(is_mask, 0))
