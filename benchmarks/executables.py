@@ -1,5 +1,6 @@
 """Build a benchmark program as it is, through enzympy and through Enzyme, with the same flags."""
 
+import re
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -37,8 +38,9 @@ def run(*command: str | Path) -> str:
     except (OSError, subprocess.TimeoutExpired) as error:
         raise Failure(getattr(error, "strerror", "timed out")) from error
     if done.returncode:
-        lines = done.stderr.strip().splitlines() or [f"exit status {done.returncode}"]
-        raise Failure(lines[-1 if lines[0].startswith("Traceback") else 0][:200])
+        exceptions = re.findall(r"(?m)^[\w.]+Error\b.*", done.stderr)
+        lines = exceptions[-1:] or done.stderr.strip().splitlines() or [f"exit status {done.returncode}"]
+        raise Failure(lines[0][:200])
     return done.stdout
 
 

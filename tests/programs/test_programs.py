@@ -20,7 +20,6 @@ HERE = Path(__file__).parent
 PROGRAMS = sorted(
     path for path in HERE.rglob("*") if path.suffix in (".c", ".cpp") and path.parent.name != "parts"
 )
-HANG = 300  # seconds
 
 # The sanitizer instruments only functions that ask for it, and generated functions do not.
 SANITIZE = ("-O1", "-fsanitize=address", "-mllvm", "-force-attribute=sanitize_address")
@@ -50,9 +49,9 @@ def build_and_run(source, clang, level, link_flags, folder):
         flags.append(f"-I{EIGEN}")
     sources = [source, *(source.parent / part for part in directive(source, "with"))]
     inputs = [compile_to_ir(each, clang, flags, folder) for each in sources]
-    run(*ENZYMPY, "-enzyme", *inputs, "-o", folder / "differentiated.ll", timeout=HANG)
+    run(*ENZYMPY, "-enzyme", *inputs, "-o", folder / "differentiated.ll")
     run(*clang.cxx, *link_flags, "-pthread", folder / "differentiated.ll", "-o", folder / "program")
-    run(folder / "program", timeout=HANG)
+    run(folder / "program")
 
 
 def builds():

@@ -1,5 +1,6 @@
 """Build one random program through a differentiator, run it, and say what became of it."""
 
+import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,8 +19,9 @@ class Failure:
 
     def __str__(self):
         """The kind, and the line of output that says most."""
-        lines = self.output.strip().splitlines() or [""]
-        return f"{self.kind}: {lines[-1 if 'Traceback' in self.output else 0][:160]}"
+        exceptions = re.findall(r"(?m)^[\w.]+Error\b.*", self.output)
+        lines = exceptions[-1:] or self.output.strip().splitlines() or [""]
+        return f"{self.kind}: {lines[0][:160]}"
 
 
 @dataclass(frozen=True)
