@@ -56,10 +56,8 @@ def _find_clangs():
     if not found and shutil.which("clang"):
         found = [clang for clang in [_probe("clang", ("clang",), ("clang++",))] if clang.version in VERSIONS]
     if not found and importlib.util.find_spec("ziglang"):
-        zig = (sys.executable, "-m", "ziglang")
-        # Unlike clang, zig turns on debug information, a sanitizer and the host's features unasked.
-        plain = ("-g0", "-fno-sanitize=undefined", "-mcpu=baseline", "-Qunused-arguments")
-        found = [_probe("zig", (*zig, "cc", *plain), (*zig, "c++", *plain))]
+        zig = (sys.executable, str(ROOT / "tests" / "zig_clang.py"))
+        found = [_probe("zig", (*zig, "cc"), (*zig, "c++"))]
     return found
 
 

@@ -38,8 +38,8 @@ def run_main(text: str, arguments: Sequence[str], libraries: Sequence[str] = ())
     _load([*_LIBRARIES, *libraries])
     module = _for_this_machine(text)
     undefined = _undefined(module)
-    weak = [value.name for value in undefined if value.linkage == llvm.Linkage.external_weak]
-    _refuse_if_used([value.name for value in undefined if value.name not in weak], text)
+    weak = [value for value in undefined if value.linkage == llvm.Linkage.external_weak]
+    _refuse_if_used([value.name for value in undefined if value.linkage != llvm.Linkage.external_weak], text)
     destructors = _expose_destructors(module)
     sys.stdout.flush()
 
@@ -47,11 +47,11 @@ def run_main(text: str, arguments: Sequence[str], libraries: Sequence[str] = ())
     llvm.initialize_native_asmprinter()
     llvm.initialize_native_asmparser()
     jit = llvm.create_lljit_compiler()
-    builder = llvm.JITLibraryBuilder().add_ir(module).add_ir(_ATEXIT).add_current_process()
+    builder = (
+        llvm.JITLibraryBuilder().add_ir(_with_null_for(weak, module)).add_ir(_ATEXIT).add_current_process()
+    )
     for name in ["main", "enzympy.atexit", *destructors]:
         builder.export_symbol(name)
-    for name in weak:
-        builder.import_symbol(name, 0)
     try:
         program = builder.link(jit, "program")
     except RuntimeError:  # The JIT has printed the cause.
@@ -107,6 +107,14 @@ def _refuse_if_used(undefined: Sequence[str], text: str) -> None:
             if any("__enzyme_" in name for name in missing)
             else "add the file that has it to the inputs, or its library with -dlopen",
         )
+
+
+def _with_null_for(symbols: Sequence[llvm.ValueRef], module: llvm.ModuleRef) -> str:
+    """A linker leaves an undefined weak symbol null, but the JIT takes address 0 for a failure."""
+    for index, symbol in enumerate(symbols):
+        symbol.name = f"enzympy.null.{index}"
+    text = re.sub(r"\n(declare [^@\n]*)?@enzympy\.null\..*", "", str(module))
+    return re.sub(r"@enzympy\.null\.\d+", "null", text)
 
 
 def _expose_destructors(module: llvm.ModuleRef) -> list[str]:
