@@ -28,7 +28,7 @@ class WorkingCopy:
         self.module.header = [line for line in self.user.header if line.startswith("target")]
         self.reached: set[str] = set()
         """The user's functions whose bodies were copied."""
-        self._renamed: dict[str, str] = {}
+        self._substituted: set[str] = set()
         self._add_root(function)
         self._complete()
         if locate:
@@ -73,13 +73,8 @@ class WorkingCopy:
         pending = [name for name in work.symbols if work.has_body(name)]
         seen, called = set(pending), "".join(map(work.symbols.__getitem__, pending))
         for holder in pending:
-            if not holder.startswith("model."):
-                renames = {
-                    name: other
-                    for name in references(work.symbols[holder])
-                    if (other := self._stand_in(name))
-                }
-                work.symbols[holder] = rename_symbols(work.symbols[holder], renames)
+            if holder not in self._substituted:
+                self._substitute(holder)
             for name in references(work.symbols[holder]):
                 if name in seen:
                     continue
@@ -88,6 +83,7 @@ class WorkingCopy:
                 if wants_body and (name not in work.symbols or re.search(re.escape(name) + r'"?\(', called)):
                     work.symbols[name], gained = translate(self._definition(name)), True
                     self.reached.add(name)
+                    self._substituted.discard(name)
                 elif name not in work.symbols:
                     work.symbols[name] = attributes.declaration(user, name)
                 if work.has_body(name) or not work.is_function(name):
@@ -104,29 +100,22 @@ class WorkingCopy:
                 self.user.symbols.setdefault(name, self.module.symbols[name])
             self.module.symbols[models.CAPACITY] = attributes.declaration(self.user, models.CAPACITY)
 
-    def _stand_in(self, name: str) -> str | None:
-        """What to call instead: the target of an alias, or a model of a library function."""
-        user = self.user
-        if user.is_function(name):
-            if (
-                user.has_body(name)
-                or not models.model_of(name)
-                or (name in self._renamed
-                and name in self.module.symbols)
-            ):
-                return None
-            if "model." + name not in self.module.symbols:
-                self.module.symbols.setdefault(name, attributes.declaration(user, name))
-                self._renamed[name] = models.define_model(self.module, user.declaration(name))
-            return "model." + name
-        if name in user.symbols and " alias " in user.symbols[name][:400]:
-            alias = user.variable(name)
-            return (
-                alias.initializer.name
-                if alias.kind == "alias" and isinstance(alias.initializer, Symbol)
-                else None
-            )
-        return None
+    def _substitute(self, holder: str) -> None:
+        """Refer to the targets of aliases, and call the models of library functions."""
+        work, user = self.module, self.user
+        self._substituted.add(holder)
+        for name in references(work.symbols[holder]):
+            if user.is_function(name) and not user.has_body(name) and models.model_of(name):
+                if "model." + name not in work.symbols:
+                    work.symbols.setdefault(name, attributes.declaration(user, name))
+                    self._substituted.add(models.define_model(work, user.declaration(name)))
+                work.symbols[holder] = work.symbols[holder].replace(f"@{name}(", f"@model.{name}(")
+            elif " alias " in user.symbols.get(name, "")[:400] and not user.is_function(name):
+                alias = user.variable(name)
+                if alias.kind == "alias" and isinstance(alias.initializer, Symbol):
+                    work.symbols[holder] = rename_symbols(
+                        work.symbols[holder], {name: alias.initializer.name}
+                    )
 
     def _definition(self, name: str) -> str:
         function = self.user.header_copy(name)

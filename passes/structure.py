@@ -95,7 +95,9 @@ class _Restructuring:
             terminator.erase()
         if len(merged) == 1:
             return next(iter(merged.values()))
-        return self._funnel([(end, end.successors[0]) for end in ends])
+        last = self._funnel([(end, end.successors[0]) for end in ends])
+        _remove_trivial(merged["ret"].phis)
+        return last
 
     def _give_one_entry(self, cfg: Cfg, source: Block, target: Block) -> None:
         above = cfg.common_dominator([source, target])
@@ -144,13 +146,16 @@ class _Restructuring:
     def _restore_dominance(self, cfg: Cfg) -> None:
         """Hubs add paths that are never taken. Values reach their uses along those as poison."""
         for value in self.function.instructions():
-            uses = [use for use in _uses(value) if not cfg.dominates(value.block, use[2])]
+            home = value.blocks[0] if value.opcode == "invoke" else value.block
+            uses = [
+                use for use in _uses(value) if use[2] is not value.block and not cfg.dominates(home, use[2])
+            ]
             if not uses:
                 continue
-            top = cfg.common_dominator([value.block, *(block for _, _, block in uses)])
+            top = cfg.common_dominator([home, *(block for _, _, block in uses)])
             while top in self.hubs:
                 top = cfg.dominator[top]
-            known: dict[Block, Value] = {top: poison(value.type), value.block: value}
+            known: dict[Block, Value] = {top: poison(value.type), home: value}
             between = reach((b for _, _, b in uses), lambda b: () if b in known else cfg.predecessors[b])  # noqa: B023
             phis = {
                 b: self.b.phi(b, value.type)

@@ -1,8 +1,12 @@
 """Prints a function, giving each value a name of its own."""
 
-from enzympy.ir.parser import BINARY, CASTS
+import re
+
+from enzympy.ir.parser import BINARY, CASTS, NAME
 from enzympy.ir.types import VOID
 from enzympy.ir.values import Block, Constant, Function, Instruction, Value, quoted
+
+_MENTION = re.compile(rf'(?<=[\w>}}\])"] )%({NAME})(?=[,)])')
 
 
 class Printer:
@@ -11,6 +15,7 @@ class Printer:
         self.names: dict[Value | Block, str] = {}
         self._taken: set[str] = set()
         self._last_number = -1
+        self._renamed: dict[str, str] = {}
         for parameter in function.parameters:
             self._name(parameter)
         for block in function.blocks:
@@ -20,7 +25,6 @@ class Printer:
                     self._name(instruction)
 
     def _name(self, item: Value | Block) -> None:
-        # Names are kept where LLVM allows, since debug records refer to them as text.
         name = item.name
         if name.isdigit() and int(name) > self._last_number:
             self._last_number = int(name)
@@ -30,6 +34,14 @@ class Printer:
             name += "_"
         self._taken.add(name)
         self.names[item] = "%" + quoted(name)
+        if isinstance(item, Value):
+            self._renamed.setdefault(item.name, self.names[item])
+
+    def _suffix(self, instruction: Instruction) -> str:
+        """Debug records and operand bundles mention values in their text."""
+        if "%" not in instruction.suffix:
+            return instruction.suffix
+        return _MENTION.sub(lambda name: self._renamed.get(name[1].strip('"'), "poison"), instruction.suffix)
 
     def value(self, value: Value) -> str:
         return value.text if isinstance(value, Constant) else self.names[value]
@@ -59,9 +71,10 @@ class Printer:
 
     def instruction(self, instruction: Instruction) -> str:
         if instruction.opcode == "#record":
-            return "    " + instruction.suffix
+            return "    " + self._suffix(instruction)
         result = "" if instruction.type is VOID else self.names[instruction] + " = "
-        text = _words(instruction.opcode, instruction.flags, self._operands(instruction)) + instruction.suffix
+        text = _words(instruction.opcode, instruction.flags, self._operands(instruction))
+        text += self._suffix(instruction)
         if instruction.opcode == "invoke":
             text += " to label {} unwind label {}".format(*(self.names[b] for b in instruction.blocks))
         return f"  {result}{text}" + "".join(f", !{k} {node}" for k, node in instruction.metadata.items())
