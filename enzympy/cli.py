@@ -93,6 +93,7 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     gc.freeze()  # Nothing imported so far is garbage, so no collection needs to visit it.
+    gc.set_threshold(200_000, 50)  # Nearly all of an IR lives until its request is done.
     try:
         sys.exit(command.main(prog_name="enzympy", standalone_mode=False))
     except click.UsageError as error:

@@ -79,7 +79,7 @@ def _is_in_slot(user: Module, vtable: str, name: str, slot: int) -> bool:
 
 
 def _dispatch(work: Module, call: Instruction, candidates: list[str], suffix: str) -> None:
-    name = work.fresh_name("enzympy.dispatch")
+    name = work.fresh_name("indirect.call")
     suffix = ("alwaysinline " if len(candidates) <= _MOST_INLINED else "") + suffix.replace("nounwind", "")
     b, dispatcher = start_function(work, name, call.type, [operand.type for operand in call.operands], suffix)
     *arguments, pointer = dispatcher.parameters

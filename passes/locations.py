@@ -7,6 +7,11 @@ from enzympy.ir.module import Module
 from enzympy.ir.values import Function, Instruction
 
 _NO_FILE = "<instruction>"
+_LINE_FIELDS = {"DISubprogram": ("name", "file", "line", "unit"), "DICompileUnit": ("file",)}
+_MINIMAL = {
+    "DISubprogram": "type: !DISubroutineType(types: !{}), spFlags: DISPFlagDefinition",
+    "DICompileUnit": "language: DW_LANG_C, emissionKind: LineTablesOnly",
+}
 
 
 class Refusal(EnzympyError):
@@ -55,13 +60,23 @@ def _counted(function: Function) -> list[Instruction]:
     return [instruction for instruction in function.instructions() if instruction.opcode != "#record"]
 
 
+def lines_only(node: str) -> str:
+    """A metadata node without the types and variables of debug information, which are most of it."""
+    for kind, fields in _LINE_FIELDS.items():
+        if node.startswith(f"distinct !{kind}("):
+            kept = [field[0] for field in re.finditer(r'(\w+): ("[^"]*"|[!\w]+)', node) if field[1] in fields]
+            return f"distinct !{kind}({', '.join(kept)}, {_MINIMAL[kind]})"
+    return node
+
+
+def without_variables(function: str) -> str:
+    return re.sub(r"(?m)^    #dbg.*\n|, !(?:DIAssignID|heapallocsite) !\d+", "", function)
+
+
 def number_instructions(module: Module) -> None:
     """Give functions without debug information some, so that positions survive optimisation."""
     file = module.node(f'!DIFile(filename: "{_NO_FILE}", directory: "")')
-    unit = module.node(
-        f"distinct !DICompileUnit(language: DW_LANG_C, file: {file}, emissionKind: LineTablesOnly)"
-    )
-    signature = module.node("!DISubroutineType(types: !{})")
+    unit = module.node(f"distinct !DICompileUnit(file: {file}, {_MINIMAL['DICompileUnit']})")
     units = re.findall(r"!\d+", module.named_metadata.get("!llvm.dbg.cu", ""))
     module.named_metadata["!llvm.dbg.cu"] = "!{" + ", ".join([*units, unit]) + "}"
     module.named_metadata["!llvm.module.flags"] = (
@@ -71,8 +86,7 @@ def number_instructions(module: Module) -> None:
         function = module.function(name)
         if "dbg" not in function.metadata:
             function.metadata["dbg"] = scope = module.node(
-                f'distinct !DISubprogram(name: "{name}", file: {file}, type: {signature}, '
-                f"spFlags: DISPFlagDefinition, unit: {unit})"
+                f'distinct !DISubprogram(name: "{name}", file: {file}, unit: {unit}, {_MINIMAL["DISubprogram"]})'
             )
             for line, instruction in enumerate(_counted(function), 1):
                 instruction.metadata["dbg"] = module.node(f"!DILocation(line: {line}, scope: {scope})")

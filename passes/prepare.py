@@ -16,7 +16,7 @@ from enzympy.passes.registrations import Registrations
 from enzympy.runtime import models
 
 ROOT = "enzympy.root"
-INLINE_THRESHOLD = 1500
+INLINE_THRESHOLD = 750
 """In LLVM's units, of which an instruction costs 5."""
 
 
@@ -24,8 +24,7 @@ class WorkingCopy:
     def __init__(self, registrations: Registrations, function: str, locate: bool) -> None:
         """With `locate`, every instruction gets a position, which is too slow to do unless one is needed."""
         self.registrations, self.user = registrations, registrations.module
-        self.module = Module()
-        self.module.header = [line for line in self.user.header if line.startswith("target")]
+        self.module = self.user.empty_copy()
         self.reached: set[str] = set()
         """The user's functions whose bodies were copied."""
         self._substituted: set[str] = set()
@@ -66,10 +65,9 @@ class WorkingCopy:
     def _complete(self) -> bool:
         """Bring in every symbol that is mentioned. Returns whether that gave a call a body."""
         work, user = self.module, self.user
-        translate, gained = work.importer(user), False
-        for name in ("!llvm.module.flags", "!llvm.dbg.cu"):
-            if name in user.named_metadata and name not in work.named_metadata:
-                work.named_metadata[name] = translate(user.named_metadata[name])
+        translate, gained = work.importer(user, locations.lines_only), False
+        if flags := user.named_metadata.get("!llvm.module.flags"):
+            work.named_metadata.setdefault("!llvm.module.flags", translate(flags))
         pending = [name for name in work.symbols if work.has_body(name)]
         seen, called = set(pending), "".join(map(work.symbols.__getitem__, pending))
         for holder in pending:
@@ -90,6 +88,8 @@ class WorkingCopy:
                     pending.append(name)
         for name in references("\n".join(body for body in work.metadata.values() if "@" in body)):
             work.symbols.setdefault(name, attributes.declaration(user, name, keep_constants=False))
+        if units := [node for node, body in work.metadata.items() if "!DICompileUnit" in body]:
+            work.named_metadata["!llvm.dbg.cu"] = "!{" + ", ".join(units) + "}"
         self._hide_helpers()
         return gained
 
@@ -124,4 +124,4 @@ class WorkingCopy:
         function.prefix = attributes.relinked(function.prefix, linkage)
         kept = attributes.without(function, "noinline|optnone|optsize|minsize")
         function.suffix = f'"function-inline-threshold"="{INLINE_THRESHOLD}" {kept}'
-        return attributes.with_header(self.user, function)
+        return locations.without_variables(attributes.with_header(self.user, function))

@@ -126,7 +126,11 @@ class Program:
             seen.add(at.block.function)
             frames += frames_of(self.module, at)
             at = next(iter(self.callers[at.block.function]), at)
-        return [frame for frame in frames if not frame.function.startswith("enzympy.")]
+        return [
+            frame
+            for frame in frames
+            if not frame.function.startswith(("enzympy.", "indirect.call", "model."))
+        ]
 
     def position(self, instruction: Instruction | None) -> str:
         """For messages that are printed at run time."""

@@ -59,10 +59,8 @@ def recipe(sweep: AugmentedSweep, value: Value) -> list[Value] | None:
         )
     if opcode == "load":
         return None if is_ordered(value) else value.operands
-    # Rounding may differ the second time, so what selects a path or an element is never redone.
-    decides = opcode in ("fcmp", "fptosi", "fptoui") or (
-        value.is_call and value.type.is_integer and value.operands[0].type.is_float
-    )
+    # With fast-math, rounding may differ the second time, so what selects a path or an element is kept.
+    decides = sweep.has_fast_math and value.type.is_integer and any(o.type.is_float for o in value.operands)
     ties = opcode == "fcmp" and value.predicate == "oeq" and not isinstance(value.operands[1], Constant)
     if (
         opcode in ("alloca", "freeze", "invoke")
@@ -120,8 +118,10 @@ class Planner:
             for instruction in reverse.function.instructions():
                 for operand in forward_operands(reverse, instruction):
                     self._need(SOURCE, reverse, operand)
+        self._redone: list[tuple[AugmentedSweep, Instruction]] = []
         for reverse, value in self._pending:
             self._add_value(reverse, value)
+        self._price_recomputation()
         return self._network.source_side()
 
     def _need(self, user: object, reverse: ReverseSweep, value: Value) -> None:
@@ -142,11 +142,18 @@ class Planner:
         if not isinstance(value, Instruction) or operands is None or not self._can_reload(reverse, value):
             self._network.connect(again, SINK)
             return
-        # What only the derivative uses has to be computed once either way.
-        cost = _cost(value) if value in forward.times else _cost(value) // 8
-        self._network.connect(again, SINK, frequency * cost)
+        self._redone.append((forward, value))
         for operand in operands:
             self._need(again, reverse, operand)
+
+    def _price_recomputation(self) -> None:
+        """What the forward half would not compute otherwise has to be computed once either way."""
+        redone = {value for _, value in self._redone}
+        kept = [value for _, value in self._pending if value not in redone]
+        running = _runs_anyway([reverse.forward for reverse in self.sweeps.values()], kept)
+        for _, value in self._redone:
+            cost = _cost(value) if value in running else _cost(value) // 8
+            self._network.connect(("again", value), SINK, self._frequency(value.block) * cost)
 
     def _can_reload(self, reverse: ReverseSweep, value: Instruction) -> bool:
         if value.opcode != "load":
@@ -229,6 +236,34 @@ class Planner:
 
     def needs_redo(self, write: Write) -> bool:
         return bool(write.footprint.objects & self.pointers.visible & ~self.pointers.stack)
+
+
+def _runs_anyway(sweeps: list[AugmentedSweep], kept: list[Value]) -> set[Value]:
+    """What the forward halves need for their effects, their results and the values `kept`."""
+    pending, graphs = list(kept), {sweep.function: sweep.cfg for sweep in sweeps}
+    for sweep in sweeps:
+        unused = sweep.keeps_frame and not sweep.derivation.request.returns_primal
+        for each in sweep.function.instructions():
+            silent = each.opcode in ("br", "switch") or (unused and each.opcode == "ret") or is_pure(each)
+            pending += [] if silent or _is_pure_call(sweep, each) else [each]
+    running: set[Value] = set()
+    reached: set[Block] = set()
+    while pending:
+        if (value := pending.pop()) in running or not isinstance(value, Instruction):
+            continue
+        running.add(value)
+        pending += value.operands
+        cfg = graphs[value.block.function]
+        for block in (value.block, *(value.blocks if value.opcode == "phi" else ())):
+            while block not in reached:
+                reached.add(block)
+                pending += [cfg.dominator[block].terminator] if len(cfg.predecessors[block]) == 1 else []
+                block = cfg.dominator[block]
+    return running
+
+
+def _is_pure_call(sweep: AugmentedSweep, call: Instruction) -> bool:
+    return call.is_call and call in sweep.times and "memory(none)" in sweep.program.attributes(call)
 
 
 def _stepped_by(sweep: AugmentedSweep, value: Instruction) -> Iterator[Instruction]:

@@ -90,6 +90,10 @@ class Module:
     def triple(self) -> str:
         return next((line.split('"')[1] for line in self.header if line.startswith("target triple")), "")
 
+    def empty_copy(self) -> "Module":
+        """A module for the same target."""
+        return Module("\n".join(line for line in self.header if line.startswith("target")))
+
     def is_function(self, name: str) -> bool:
         return self.symbols.get(name, "").startswith("de")
 
@@ -159,7 +163,7 @@ class Module:
                 pending += references(found[name])
         return found
 
-    def importer(self, source: "Module") -> Callable[[str], str]:
+    def importer(self, source: "Module", reduce: Callable[[str], str] = str) -> Callable[[str], str]:
         """A function that makes text from `source` valid here, by copying the metadata it uses."""
         renamed: dict[str, str] = {}
         pending: list[str] = []
@@ -174,7 +178,7 @@ class Module:
             text = _NODE.sub(rename, source.spelled_out(text))
             while pending:
                 node = pending.pop()
-                self.metadata[renamed[node]] = _NODE.sub(rename, source.metadata[node])
+                self.metadata[renamed[node]] = _NODE.sub(rename, reduce(source.metadata[node]))
             return text
 
         for name, body in source.structs.items():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 
 import llvmlite.binding as llvm
 
@@ -79,6 +80,7 @@ def optimize(text: str, level: int, *, vectorize: bool = True, unroll: bool = Tr
     return restore_foreign_features(str(module))
 
 
+@lru_cache(maxsize=8)  # Several requests often name the same function.
 def canonicalize(text: str) -> str:
     """-O2 that leaves loops as they were written, except that short ones are unrolled completely."""
     # The tuning options switch all unrolling at once, so these have to be set for the process.
