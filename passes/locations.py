@@ -7,7 +7,10 @@ from enzympy.ir.module import Module
 from enzympy.ir.values import Function, Instruction
 
 _NO_FILE = "<instruction>"
-_LINE_FIELDS = {"DISubprogram": ("name", "file", "line", "unit"), "DICompileUnit": ("file",)}
+_LINE_FIELDS = {
+    "DISubprogram": ("name", "file", "line", "unit", "keyInstructions"),
+    "DICompileUnit": ("file",),
+}
 _MINIMAL = {
     "DISubprogram": "type: !DISubroutineType(types: !{}), spFlags: DISPFlagDefinition",
     "DICompileUnit": "language: DW_LANG_C, emissionKind: LineTablesOnly",
