@@ -24,6 +24,7 @@ C_FEATURES = [
 ]
 CPP_FEATURES = ["vectors", "lambdas", "virtual_calls", "exceptions"]
 FEATURES = C_FEATURES + CPP_FEATURES
+SIZES = (2, 2, 2, 2, 3, 3, 3, 6)  # Statements at the top level. Most faults need few, and those are quick.
 USUAL_MODES = ["forward", "reverse"]
 MODES = [*USUAL_MODES, "width", "split", "second_order"]
 DEEPEST = 3
@@ -39,10 +40,12 @@ def generate(seed, features=FEATURES, modes=USUAL_MODES, language=None):
     chosen = frozenset(drawn & set(features) - ({"floats"} if random.random() < 0.5 else set()))
     flags = tuple(flag for flag in ("-g", "-fno-math-errno") if random.random() < 0.3)
     checked = tuple(mode for mode in modes if mode in USUAL_MODES or Random(f"{seed}{mode}").random() < 0.5)
+    checked = (checked or tuple(modes)) + ("result",) * (random.random() < 0.5)
+    size = random.choice(SIZES)
     while True:
         point = tuple(round(random.uniform(-1.5, 1.5), 3) for _ in range(INPUTS))
-        functions, body = Writer().program(Scope(random, chosen))
-        program = Program(language, flags, checked or tuple(modes), point, functions, body)
+        functions, body = Writer(size).program(Scope(random, chosen))
+        program = Program(language, flags, checked, point, functions, body)
         try:
             if sum(map(bool, program.answers().jacobian[0])) >= 3:
                 return program
@@ -53,7 +56,8 @@ def generate(seed, features=FEATURES, modes=USUAL_MODES, language=None):
 class Writer:
     """Each method that takes a scope returns statements, or nothing where its construct has no place."""
 
-    def __init__(self):
+    def __init__(self, size):
+        self.size = size
         self.serial = itertools.count(1)
         self.functions = []
         self.throwing = set()
@@ -64,13 +68,13 @@ class Writer:
     def program(self, scope):
         if "globals" in scope.features:
             scope = scope.plus(doubles="level", integers="ticks", arrays=Array("table", LENGTH))
-        for _ in range(scope.random.randint(1, 3) if "calls" in scope.features else 0):
+        for _ in range(scope.random.randint(1, self.size // 2) if "calls" in scope.features else 0):
             self.functions.append(self.function(scope))
         scope = scope.plus(arrays=Array("c", LENGTH, writable=False, constant=True))
         if "const_scratch" in scope.features:
             scope = scope.plus(arrays=Array("scratch", LENGTH, constant=True))
         scope = scope.plus(arrays=Array("y", LENGTH)).plus(arrays=Array("x", LENGTH, writable=False))
-        return tuple(self.functions), self.function_body(scope.plus(indices=("n", LENGTH)), "s", size=6)
+        return tuple(self.functions), self.function_body(scope.plus(indices=("n", LENGTH)), "s", self.size)
 
     def function(self, scope):
         name = self.name("f")
@@ -80,7 +84,7 @@ class Writer:
             self.throwing.add(name)
             scope = scope.plus(exits="throw")
         qualifiers = scope.pick(["", "static ", "__attribute__((noinline)) "])
-        return s.Function(qualifiers, name, self.function_body(scope, "s", size=4))
+        return s.Function(qualifiers, name, self.function_body(scope, "s", 2 * self.size // 3))
 
     def function_body(self, scope, parameter, size):
         total = self.name("total")
@@ -91,7 +95,7 @@ class Writer:
         if "early_return" in scope.features:
             scope = scope.plus(exits="return")
         result = s.Leave("return", e.Formula("({0} + {1})", (e.Scalar(total), scope.real(1))))
-        return s.Block((start, *self.sequence(scope, scope.random.randint(size // 2, size)), result))
+        return s.Block((start, *self.sequence(scope, scope.random.randint((size + 1) // 2, size)), result))
 
     def block(self, scope):
         inner = replace(scope, depth=scope.depth + 1)

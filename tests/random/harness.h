@@ -100,20 +100,20 @@ static void check_forward(void) {
 Pair __enzyme_autodiff_pair(void *, ...);
 double __enzyme_autodiff(void *, ...);
 
-// Without the primal result, a differentiator may drop work, so that is a request of its own.
+// Without the primal result, a differentiator may drop work, so some programs ask for it and some do not.
 static void check_reverse(void) {
   double d[INPUTS];
   start("reverse");
   seed_adjoints(0, d);
+#ifdef CHECK_RESULT
   Pair result = __enzyme_autodiff_pair((void *)tested, enzyme_primal_return, REVERSE_ARGUMENTS(d));
   expect_primal(result.value);
   expect_adjoints(0, result.derivative, d);
-
-  start("reverse without the result");
-  seed_adjoints(1, d);
+#else
   double of_s = __enzyme_autodiff((void *)tested, REVERSE_ARGUMENTS(d));
   expect_final_memory();
-  expect_adjoints(1, of_s, d);
+  expect_adjoints(0, of_s, d);
+#endif
 }
 #endif
 
