@@ -1,6 +1,5 @@
 """The way of one request, from the user's module to derivative functions in it."""
 
-
 from enzympy.diagnostics import EnzympyError
 from enzympy.ir.module import Module, references
 from enzympy.ir.values import Function
@@ -16,6 +15,7 @@ from enzympy.passes.program import Program
 from enzympy.passes.registrations import Registrations
 from enzympy.passes.request import Request
 from enzympy.passes.typeanalysis import Types
+from enzympy.passes.versioning import version_loops
 
 
 class Engine:
@@ -31,6 +31,10 @@ class Engine:
         program = Program(WorkingCopy(self.registrations, request.function, locate), request)
         types = Types(program)
         activities = Activities(PointsTo(types, bulk.expand(types)))
+        if (self.options.print_types or self.options.print_activity) and not locate:
+            from enzympy.passes.printers import log
+
+            log(activities, self.options)
         try:
             refusals.check(activities)
         except Refusal as refusal:
@@ -61,6 +65,7 @@ class Engine:
         work, generated = derivation.module, {each.name: each for each in (*functions, *entry_points)}
         for function in generated.values():
             linking.strip_metadata(function)
+            version_loops(derivation, function)
         derivation.scopes.attach(work)
         for function in generated.values():
             work.define(function)

@@ -53,6 +53,8 @@ def default_activity(type_: Type, forward: bool) -> Activity:
 class Operands:
     """A cursor over the operands after the function. Conversions are emitted through `b`."""
 
+    known: tuple[str, ...] = _KNOWN
+
     def __init__(self, b: Builder, call: Instruction, first: int) -> None:
         self.b, self.call = b, call
         self.options: dict[str, Value | None] = {}
@@ -62,7 +64,7 @@ class Operands:
         )
         for value, attributes in listed:
             marker = tracing.marker_of(value)
-            if marker and marker not in _KNOWN:
+            if marker and marker not in self.known:
                 nearest = "".join(f"did you mean `{name}`? " for name in get_close_matches(marker, _KNOWN, 1))
                 raise self.error(
                     f"unknown marker `{marker}`", f"{nearest}Names that start with `enzyme_` are reserved"

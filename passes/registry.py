@@ -1,5 +1,9 @@
-"""Our passes by name. Each takes a module as LLVM 22 prints it, and returns one that LLVM 22 reads."""
+"""Our passes by name. Each takes a module as LLVM 22 prints it, and returns one that LLVM 22 reads.
 
+Those that few programs need are imported when they do, which keeps the start-up short.
+"""
+
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -9,18 +13,51 @@ from enzympy.passes.lowering import lower
 
 Pass = Callable[[str, Options], str]
 
+_TRANSFORMS = re.compile("__enzyme_(batch|truncate_|expand_mem_value|todense)")
+
+
+def _enzyme(text: str, options: Options) -> str:
+    if not options.truncate_all and not _TRANSFORMS.search(text):
+        return lower(text, options)
+    from enzympy.passes.transforms import lower_all
+
+    return lower_all(text, options)
+
 
 @lru_cache(1)
-def _analyze(text: str, options: Options) -> str:
+def _analyze(text: str, options: Options) -> None:
     """A request can only be analysed once those nested in it have been lowered, so lower a copy."""
-    lower(text, replace(options, optimize_derivatives=False))
+    _enzyme(text, replace(options, optimize_derivatives=False))
+
+
+def _print_types(text: str, options: Options) -> str:
+    if options.type_analysis_func:
+        from enzympy.passes.printers import print_types
+
+        print_types(text, options)
+    return text
+
+
+def _print_activity(text: str, options: Options) -> str:
+    if options.activity_analysis_func:
+        from enzympy.passes.printers import print_activity
+
+        print_activity(text, options)
+    return text
+
+
+def _analysis(printer: Pass, text: str, options: Options) -> str:
+    printer(text, options)
+    _analyze(text, options)
     return text
 
 
 PASSES: dict[str, Pass] = {
-    "enzyme": lower,
-    "typeanalysis": _analyze,
-    "activity": _analyze,
+    "enzyme": _enzyme,
+    "typeanalysis": partial(_analysis, _print_types),
+    "activity": partial(_analysis, _print_activity),
     "diffe-forward": partial(lower, keys=["fwddiff"]),
     "diffe-reverse": partial(lower, keys=["autodiff", "augmentfwd", "reverse"]),
+    "print-type-analysis": _print_types,
+    "print-activity-analysis": _print_activity,
 }

@@ -130,6 +130,11 @@ class Types:
 
     # Evidence
 
+    def assume_declared(self, value: Value) -> None:
+        """Take a value that nothing is known about to be what its type says, even an integer."""
+        if not self.of(value):
+            self._show(value)
+
     def _pin(self, instruction: Instruction) -> None:
         opcode, role = instruction.opcode, self.program.role(instruction)
         if opcode in _DEFINITE or role in (Role.MATH, Role.ALLOCATE) or instruction.type.scalar is types.I1:

@@ -22,6 +22,11 @@ def _ignored(names: str, kind: "click.ParamType[Any]" = click.BOOL) -> dict[str,
 FLAGS = {
     "type-analysis-func": Flag(click.STRING, "type_analysis_func"),
     "activity-analysis-func": Flag(click.STRING, "activity_analysis_func"),
+    "activity-analysis-inactive-args": Flag(click.BOOL, "inactive_arguments"),
+    "activity-analysis-duplicated-ret": Flag(click.BOOL, "duplicated_result"),
+    "enzyme-print-type": Flag(click.BOOL, "print_types"),
+    "enzyme-print-activity": Flag(click.BOOL, "print_activity"),
+    "enzyme-truncate-all": Flag(click.STRING, "truncate_all"),
     # These choose between a safe and an unsafe analysis. Ours is always the safe one.
     **_ignored("strong-zero loose-types strict-aliasing rust-type global-activity lower-globals"),
     **_ignored("assume-unknown-nofree auto-sparsity"),
@@ -39,7 +44,7 @@ FLAGS = {
     **_ignored("smallbool rematerialize inactive-dynamic shared-forward register-reduce"),
     **_ignored("blas-copy lapack-copy julia-addr-load"),
     # Logging.
-    **_ignored("print print-type print-activity print-perf print-unnecessary print-diffuse"),
+    **_ignored("print print-perf print-unnecessary print-diffuse"),
     **_ignored("type-warning memmove-warning"),
 }
 

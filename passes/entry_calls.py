@@ -1,0 +1,134 @@
+"""What batching, truncation and virtual pointers share: finding their entry calls, and replacing them."""
+
+import re
+from collections.abc import Callable
+
+from enzympy.diagnostics import EnzympyError
+from enzympy.ir import edit
+from enzympy.ir.builder import Builder
+from enzympy.ir.module import Module, references, rename_symbols
+from enzympy.ir.values import Function, Instruction, Value
+from enzympy.passes import tracing
+from enzympy.passes.locations import Refusal, frames_in_input
+from enzympy.passes.lowering import key_of
+
+_MAKES_FUNCTION = re.compile(r"__enzyme_(batch|truncate_(op|mem)_func)")
+_MEMORY_PROMISE = re.compile(r'"[^"]*"| (?:memory\([^)]*\)|speculatable\b)')
+
+
+class Postponed(Refusal):
+    """A call that can only be replaced after others have been."""
+
+
+def open_module(text: str) -> Module:
+    module = Module(text)
+    numbered = {name: f"unnamed.{name}" for name in module.symbols if name.isdigit()}
+    return Module(rename_symbols(text, numbered)) if numbered else module
+
+
+def replace_all(
+    module: Module, key: re.Pattern[str], lower: Callable[[Builder, Instruction], Value], insist: bool = True
+) -> list[str]:
+    """Replace the calls of entry points with what `lower` emits. Returns the functions that changed."""
+    entries = {name for name in module.symbols if key.search(name) and not module.has_body(name)}
+    changed = []
+    for name, text in list(module.symbols.items()):
+        if not module.has_body(name) or not key.search(text):
+            continue
+        host = module.function(name)
+        calls = {
+            call: frames_in_input(module, call) for call in host.instructions() if call.callee in entries
+        }
+        for call, frames in calls.items():
+            try:
+                replace(module, call, lower)
+            except EnzympyError as error:
+                if isinstance(error, Postponed) and not insist:
+                    continue
+                raise EnzympyError(error.reason, hint=error.hint, frames=error.frames + frames) from None
+            changed.append(name)
+        if name in changed:
+            host.suffix = without_memory_promises(" " + host.suffix).strip()
+            module.define(host)
+            _define_markers(module, name)
+    return list(dict.fromkeys(changed))
+
+
+def replace(module: Module, old: Instruction, emit: Callable[[Builder, Instruction], Value]) -> None:
+    """Replace an instruction with straight-line code, which takes over its position and its way to unwind."""
+    previous = old.previous
+    new = emit(Builder(module, old.block, old), old)
+    emitted, at = [], old.previous
+    while at and at is not previous:
+        emitted.append(at)
+        at = at.previous
+    for instruction in emitted if "dbg" in old.metadata else ():
+        instruction.metadata.setdefault("dbg", old.metadata["dbg"])
+    if old.type.size:
+        if new not in emitted:
+            new = Builder(module, old.block, old).emit(
+                "bitcast" if old.type.is_pointer else "freeze", old.type, new
+            )
+        new.name = old.name  # Debug records refer to it by name.
+        old.replace_with(new)
+    erase(old, [each for each in emitted if each.is_call and not each.callee.startswith("llvm.")])
+
+
+def erase(old: Instruction, calls: list[Instruction]) -> None:
+    """If it is an invoke, the `calls` before it unwind to its landing pad instead."""
+    old.erase()
+    if old.opcode != "invoke":
+        return
+    head, (normal, pad) = old.block, old.blocks
+    head.insert(Instruction("br", blocks=[normal]))
+    for call in calls:
+        assert call.next
+        call.blocks = [edit.split_before(call.next), pad]
+        call.opcode = "invoke"
+    for phi in pad.phis:
+        others = [edge for edge in phi.edges() if edge[1] is not head]
+        phi.set_incoming(
+            [*others, *((old_value, c.block) for c in calls for old_value in [phi.incoming(head)])]
+        )
+
+
+def function_of(module: Module, call: Instruction, index: int, role: str) -> Function:
+    """The declaration of the one function that an operand names."""
+    operands = call.arguments[index:]
+    names = tracing.functions_of(module, operands[0], call.block.function) if operands else None
+    if not names or len(names) > 1:
+        raise Postponed(
+            f"the function {role} of @{call.callee} is not known at compile time",
+            at=call,
+            hint="name one function; to choose at run time, name a function that makes the choice",
+        )
+    return module.declaration(names[0])
+
+
+def function_to_transform(module: Module, call: Instruction, index: int) -> Function:
+    function = function_of(module, call, index, "operand")
+    if not module.has_body(function.name):
+        hint = "pass the file that defines it to enzympy too, or call it from a function of your own"
+        raise Refusal(f"@{function.name} has no body", at=call, hint=hint)
+    for name in module.reachable([function.name], module.symbols.__getitem__):
+        if not module.has_body(name) and (key_of(name) or _MAKES_FUNCTION.search(name)):
+            reason = f"@{function.name} reaches a call of @{name} that cannot be replaced first"
+            raise Postponed(reason, at=call, hint="a function cannot be transformed by a call inside itself")
+    return function
+
+
+def without_memory_promises(text: str) -> str:
+    """Calls of a user's callbacks void what attributes say about the memory that a function touches."""
+    return _MEMORY_PROMISE.sub(lambda match: match[0] if match[0][0] == '"' else "", text)
+
+
+def forget_memory_promises(module: Module) -> None:
+    for name in filter(module.has_body, module.symbols):
+        module.symbols[name] = without_memory_promises(module.spelled_out(module.symbols[name]))
+
+
+def _define_markers(module: Module, host: str) -> None:
+    """Markers are often declared and never defined, and the loads of them remain."""
+    for name in references(module.symbols[host]):
+        if name.startswith("enzyme_") and re.match(r"@\S+ = external ", module.symbols[name]):
+            module.symbols[name] = f"@{name} = weak global {module.variable(name).type} zeroinitializer"
