@@ -13,16 +13,17 @@ from enzympy.ir import edit, types
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import zero
 from enzympy.ir.parser import symbol
-from enzympy.ir.types import PTR, VOID, Type
+from enzympy.ir.types import PTR, VOID, FloatType, Type
 from enzympy.ir.values import Block, Function, Instruction, Parameter, Value
 from enzympy.passes import custom_rules, linear
 from enzympy.passes.augment import AugmentedSweep
 from enzympy.passes.derivation import Derivation, Interface
 from enzympy.passes.shadow_memory import Segment, join_segments
-from enzympy.passes.simplify import accessed
+from enzympy.passes.simplify import accessed, address_of
 from enzympy.passes.sweep import is_pure
 from enzympy.rules import moves
 from enzympy.rules.library import Role
+from enzympy.runtime import pieces
 
 
 def reverse_name(interface: Interface) -> str:
@@ -211,12 +212,23 @@ class ReverseSweep:
         b = self.b
         for n, direction in enumerate(self.width.split(b, adjoint)):
             for segment in self.memory.segments(load):
-                if segment.lane.may_be_float:
+                if whole := self._cut_from(load, segment):
+                    place = b.index(self.forward.twins(load.operands[0])[n], segment.lane.offset)
+                    pieces.add_piece(b, self.function.parameters[0], place, segment.of(b, direction), whole)
+                elif segment.lane.may_be_float:
                     old, term = self.memory.read(b, load, n, segment), segment.of(b, direction)
                     total = linear.add_bytes(b, old, term, segment.lanes, self.forward.program.position(load))
                     if segment.lane.may_be_pointer and not self.derivation.request.differentiable:
                         total = b.select(b.compare("eq", term, 0), old, total)  # Keeps a twin exact.
                     self.memory.write(b, load, n, segment, total)
+
+    def _cut_from(self, load: Instruction, segment: Segment) -> FloatType | None:
+        """The type of the floats that a load reads only a part of."""
+        lane, unsure = segment.lane, self.activities.may_lack_shadow(address_of(load))
+        if lane.float_type or not lane.may_be_float or unsure or self.derivation.request.differentiable:
+            return None
+        whole = self.derivation.types.only_float_near(load)
+        return whole if whole in (types.FLOAT, types.DOUBLE) and whole and lane.size < whole.size else None
 
     def _store(self, store: Instruction) -> None:
         if not self.activities.overwrites_floats(store):
@@ -238,12 +250,8 @@ class ReverseSweep:
             return nothing
         adjoint: Value = self.memory.read(b, store, n, segment)
         left: Value = nothing
-        if segment.lane.may_be_pointer and segment.lane.size == 8 and self.activities.touches_twins(store):
-            is_twin = linear.looks_like_pointer(b, adjoint)
-            left, adjoint = (
-                b.select(is_twin, adjoint, 0) if shared else nothing,
-                b.select(is_twin, 0, adjoint),
-            )
+        if is_twin := self.forward.stores_twin.get((store, n, segment.lane)):
+            left, adjoint = b.select(is_twin, adjoint, 0) if shared else left, b.select(is_twin, 0, adjoint)
         self.memory.write(b, store, n, segment, left)
         return adjoint
 

@@ -11,7 +11,7 @@ from enzympy.analysis.cfg import Loop
 from enzympy.analysis.induction import ExitTest, exit_test
 from enzympy.ir.constants import number, zero
 from enzympy.ir.parser import symbol
-from enzympy.ir.types import I64, PTR, Type
+from enzympy.ir.types import DOUBLE, I64, PTR, Type
 from enzympy.ir.values import Block, Constant, Function, Instruction, Parameter, Value
 from enzympy.passes import custom_rules, linear
 from enzympy.passes.derivation import Derivation
@@ -80,11 +80,18 @@ class AugmentedSweep(Sweep):
         if segment.type.size != 8:
             return None
         old = self.memory.read(self.b, store, direction, segment)
-        return self.b.select(linear.looks_like_pointer(self.b, old), zero(old.type), old)
+        # A pair of floats looks like a low address if the second is zero.
+        lowest = 1 if segment.lane.float_type is DOUBLE else 1 << 32
+        return self.b.select(linear.looks_like_pointer(self.b, old, lowest), zero(old.type), old)
 
-    def twin_in(self, word: Value, segment: Segment) -> Value:
-        mixed = segment.lane.may_be_float and segment.lane.size == 8
-        return self.b.select(linear.looks_like_pointer(self.b, word), word, 0) if mixed else word
+    def twin_in(self, word: Value, load: Instruction, segment: Segment) -> Value:
+        if not (segment.lane.may_be_float and self.activities.is_shared(load)):
+            return word
+        if segment.lane.size != 8:
+            return zero(word.type)
+        b = self.b
+        both = (linear.looks_like_pointer(b, each) for each in (word, segment.of(b, load)))
+        return b.select(b.binary("and", *both), word, 0)
 
     def shadow_of_local(self, alloca: Instruction) -> Value:
         if self.keeps_frame and _is_static(alloca):

@@ -41,6 +41,8 @@ class Derivation:
         self.scopes = Scopes(self.pointers)
         for access in self.pointers.accesses:
             self.scopes.tag_like(access, "primal", address_of(access))
+        self.guards: dict[Instruction, tuple[Value, int]] = {}
+        """The accesses that test for a shadow, each with its primal pointer and its alignment."""
         self.interfaces = {function: self._interface(function) for function in activities.functions}
         self.global_shadows = {
             value: self._shadows_of(value)

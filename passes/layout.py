@@ -46,8 +46,9 @@ class Layout:
     """Copies up to this size relate their bytes one by one. Longer ones unify the regions."""
     LARGEST_REGION = 2048
 
-    def __init__(self, program: Program) -> None:
-        self.program = program
+    def __init__(self, program: Program, first_elements: bool) -> None:
+        """With `first_elements`, indices into arrays of scalars count as zero, which is not conservative."""
+        self.program, self._first_elements = program, first_elements
         self.address_arithmetic: dict[Instruction, list[Value]] = {}
         """Integer operations that yield an address, with the operands that it derives from."""
         self.small_copies: dict[Instruction, int] = {}
@@ -74,6 +75,9 @@ class Layout:
 
     def place(self, pointer: Value) -> Place:
         return self.slot(pointer).place
+
+    def folded_regions(self) -> set[Region]:
+        return {region for region in self._lowest if region.stride}
 
     def lowest(self, region: Region) -> int:
         """The first offset that is accessed, in a region without a stride."""
@@ -130,7 +134,7 @@ class Layout:
         for index, scale in terms:
             if scale == 1 and (ends := _pointer_difference(index)):
                 self._distances.append((base, *ends))
-            else:
+            elif not (self._first_elements and scale * known_multiple(index) in (4, 8)):
                 self._unify.fold(base, scale * known_multiple(index))
 
     def _bulk(self, call: Instruction, role: Role) -> None:

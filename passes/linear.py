@@ -11,7 +11,8 @@ from enzympy.ir.types import DOUBLE, FLOAT, I1, ArrayType, Path, Type
 from enzympy.ir.values import Constant, Instruction, Value
 from enzympy.rules.bit_tricks import float_view
 from enzympy.rules.terms import Real, Term
-from enzympy.runtime.helpers import INLINE, fail_if, helper
+from enzympy.runtime import pieces
+from enzympy.runtime.helpers import INLINE, complaint, helper
 
 SUM_FLAGS, PRODUCT_FLAGS = "reassoc nsz contract", "nsz contract"
 
@@ -162,31 +163,18 @@ def add_bytes(b: Builder, total: Value, term: Value, lanes: Sequence[Lane], wher
     sums = []
     for lane in lanes:
         old, new = cut(b, total, lane), cut(b, term, lane)
-        if lane.float_type and lane.float_type.size == lane.size:
+        if lane.float_type:
             old = add_bytes(b, old, new, [lane._replace(offset=0)], where)
         elif lane.may_be_float:
-            # Without a type, bytes can be moved to where there are none, but not added.
-            clash = b.binary("and", is_significant(b, old), is_significant(b, new))
-            fail_if(
-                b,
-                clash,
-                f"{where}: cannot add derivatives whose type is unknown; copy them as float or double",
-            )
-            old = b.select(b.compare("eq", new, 0), old, new)
+            message = f"{where}: cannot add derivatives of unknown type; copy them as float or double"
+            old = pieces.merge(b, old, new, complaint(b.module, message))
         sums.append(old)
     return assemble(b, total.type, sums, lanes)
 
 
-def is_significant(b: Builder, bits: Value) -> Value:
-    """False for zero, and for the small integers that callers keep in shadows."""
-    if bits.type.size < 4:
-        return b.compare("ne", bits, 0)
-    return b.compare("uge", b.add(bits, 1 << 20), 1 << 21)
-
-
-def looks_like_pointer(b: Builder, word: Value) -> Value:
+def looks_like_pointer(b: Builder, word: Value, lowest: int = 1) -> Value:
     """As a float, a user-space address is subnormal: too small for a derivative to matter."""
-    return b.compare("ult", b.sub(b.bits(word), 1), (1 << 48) - 1)
+    return b.compare("ult", b.sub(b.bits(word), lowest), (1 << 48) - lowest)
 
 
 def cut(b: Builder, value: Value, lane: Lane) -> Value:

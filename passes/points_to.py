@@ -17,14 +17,11 @@ from enzympy.passes.simplify import accessed, address_of
 from enzympy.passes.typeanalysis import Types
 from enzympy.rules import moves
 from enzympy.rules.library import Role
-from enzympy.runtime import ghosts
 
 NESTED = 1
 """Whatever duplicated arguments lead to. Its shadow may be missing."""
 FOREIGN = 2
 """Whatever constant arguments, globals and outside code lead to. It has no shadow."""
-TRANSIENT = 4
-"""Marks the ghosts of an inner request, which are gone by the time of the reverse sweep."""
 
 
 class PointsTo:
@@ -93,7 +90,7 @@ class PointsTo:
         )
 
     def _new_object(self, value: Value) -> int:
-        self.objects[value] = mask = TRANSIENT << 1 + len(self.objects)
+        self.objects[value] = mask = FOREIGN << 1 + len(self.objects)
         self._flow.add(value, mask)
         return mask
 
@@ -152,8 +149,7 @@ class PointsTo:
         elif role in (Role.INERT, Role.UNKNOWN, Role.CUSTOM) or opcode == "landingpad":
             self._outside_calls += [instruction] if role else []
             if any(leaf.is_pointer for _, _, leaf in instruction.type.leaves()):
-                transient = TRANSIENT if instruction.callee == ghosts.LOOKUP else 0
-                self._flow.add(instruction, NESTED if role is Role.CUSTOM else FOREIGN | transient)
+                self._flow.add(instruction, NESTED if role is Role.CUSTOM else FOREIGN)
 
     def _access(self, access: Instruction) -> None:
         self.accesses.append(access)

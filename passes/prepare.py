@@ -105,10 +105,10 @@ class WorkingCopy:
         work, user = self.module, self.user
         self._substituted.add(holder)
         for name in references(work.symbols[holder]):
-            if user.is_function(name) and not user.has_body(name) and models.model_of(name):
+            if user.is_function(name) and not user.has_body(name) and models.model_of(user.declaration(name)):
                 if "model." + name not in work.symbols:
                     work.symbols.setdefault(name, attributes.declaration(user, name))
-                    self._substituted.add(models.define_model(work, user.declaration(name)))
+                    self._substituted.add(models.define_model(work, user, user.declaration(name)))
                 work.symbols[holder] = work.symbols[holder].replace(f"@{name}(", f"@model.{name}(")
             elif " alias " in user.symbols.get(name, "")[:400] and not user.is_function(name):
                 alias = user.variable(name)

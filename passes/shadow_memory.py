@@ -65,19 +65,16 @@ class ShadowMemory:
         shadow = b.index(self._twins(pointer)[direction], offset)
         # A shadow may be less aligned than its primal.
         align = min(access.align, segment.type.scalar.align, offset & -offset or 8, 8)
-        if self.activities.may_have_ghost(pointer):
+        has_ghost = self.activities.may_have_ghost(pointer)
+        if has_ghost or self.activities.may_lack_shadow(pointer):
             # Each direction has ghosts of its own, at addresses that no real memory has.
-            ghost = [b.block.function.parameters[0], b.index(pointer, offset + (direction << 52))]
-            return ghosts.access(
-                b, segment.type, align, shadow, self._has_shadow(pointer, direction), ghost, value
-            )
-        if self.activities.may_lack_shadow(pointer):
-            made = ghosts.access(
-                b, segment.type, align, shadow, self._has_shadow(pointer, direction), [], value
-            )
+            key = b.index(pointer, offset + (direction << 52)) if has_ghost else None
+            has_shadow = self._has_shadow(pointer, direction)
+            made = ghosts.access(b, segment.type, align, shadow, has_shadow, key, value)
+            self.derivation.guards[made] = pointer, align
         else:
             made = b.store(value, shadow, align) if value else b.load(segment.type, shadow, align)
-        return self.derivation.scopes.tag_like(made, "shadow", pointer)
+        return made if has_ghost else self.derivation.scopes.tag_like(made, "shadow", pointer)
 
     def _has_shadow(self, pointer: Value, direction: int) -> Value:
         """Tested where the pointer's base is defined, which is usually outside the loops that use it."""

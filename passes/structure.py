@@ -148,7 +148,9 @@ class _Restructuring:
         for value in self.function.instructions():
             home = value.blocks[0] if value.opcode == "invoke" else value.block
             uses = [
-                use for use in _uses(value) if use[2] is not value.block and not cfg.dominates(home, use[2])
+                use
+                for use in edit.uses(value)
+                if use.block is not value.block and not cfg.dominates(home, use.block)
             ]
             if not uses:
                 continue
@@ -182,7 +184,9 @@ class _Restructuring:
             (latch,) = loop.latches
             after = next(block for block in latch.successors if block is not loop.header)
             for value in (value for block in loop.blocks if cfg.loop_of[block] is loop for value in block):
-                if uses := [use for use in _uses(value) if use[2] not in loop.blocks and use[2] in live]:
+                if uses := [
+                    use for use in edit.uses(value) if use.block not in loop.blocks and use.block in live
+                ]:
                     closed = self.b.phi(after, value.type, [(value, latch)])
                     for user, index, _ in uses:
                         user.set_operand(index, closed)
@@ -190,16 +194,6 @@ class _Restructuring:
 
 def _is_two_way(block: Block) -> bool:
     return block.terminator.opcode == "br"
-
-
-def _uses(value: Value) -> list[tuple[Instruction, int, Block]]:
-    """Each use, with the block at whose end the value must be known."""
-    return [
-        (user, index, user.blocks[index] if user.opcode == "phi" else user.block)
-        for user in value.users
-        for index, operand in enumerate(user.operands)
-        if operand is value
-    ]
 
 
 def _remove_trivial(phis: list[Instruction]) -> None:

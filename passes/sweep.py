@@ -20,14 +20,13 @@ from enzympy.ir.constants import integer_of, number, zero
 from enzympy.ir.parser import symbol
 from enzympy.ir.types import I64, PTR, VOID, Type
 from enzympy.ir.values import Block, Function, Instruction, Parameter, Symbol, Value
-from enzympy.passes import linear
 from enzympy.passes.derivation import Derivation
 from enzympy.passes.shadow_memory import Segment, ShadowMemory, join_segments
 from enzympy.passes.simplify import accessed
 from enzympy.rules import bit_tricks, jacobian, moves
 from enzympy.rules.jacobian import Entry
 from enzympy.rules.library import Role
-from enzympy.runtime import helpers, tape
+from enzympy.runtime import helpers, pieces, tape
 from enzympy.runtime.models import CAPACITY
 
 
@@ -56,6 +55,8 @@ class Sweep:
         self.calls: dict[Instruction, CallSite] = {}
         self.twin_loads: dict[Instruction, Instruction] = {}
         """Loads from shadows, each with the primal load that it mirrors."""
+        self.stores_twin: dict[tuple[Instruction, int, kinds.Lane], Value] = {}
+        """For bytes that may be a float or a pointer, the test that tells which a store wrote."""
         self._twins: dict[Value, list[Value]] = {}
         self._unfinished: list[tuple[Instruction, Instruction, Callable[[Value], Value]]] = []
 
@@ -84,7 +85,7 @@ class Sweep:
         """What a store leaves in shadow bytes that get no twin; None to leave them alone."""
         raise NotImplementedError
 
-    def twin_in(self, word: Value, segment: Segment) -> Value:
+    def twin_in(self, word: Value, load: Instruction, segment: Segment) -> Value:
         """The twin in a word of a shadow, or zero."""
         return word
 
@@ -202,7 +203,7 @@ class Sweep:
             if segment.lane.may_be_pointer:
                 word = self.memory.read(self.b, load, n, segment)
                 self.twin_loads[word] = load
-                parts.append(self.twin_in(word, segment))
+                parts.append(self.twin_in(word, load, segment))
             else:
                 parts.append(zero(segment.type))
         return self._or_primal(join_segments(self.b, load.type, parts, segments), load)
@@ -228,7 +229,8 @@ class Sweep:
                     content = self.shadow_content(store, n, segment)
                     if self.activities.has_twin(value):
                         twin = segment.of(b, self._as_stored(value, n))
-                        content = b.select(b.compare("eq", twin, 0), content or zero(twin.type), twin)
+                        self.stores_twin[store, n, lane] = has_twin = b.compare("ne", twin, 0)
+                        content = b.select(has_twin, twin, content or zero(twin.type))
                 if content:
                     self.memory.write(b, store, n, segment, content)
 
@@ -361,7 +363,7 @@ class Sweep:
         for direction in self.width.split(b, derivative) if derivative.type.size >= 4 else ():
             where = self.program.position(operation)
             message = f"{where}: integer `{operation.opcode}` on part of a float has no derivative; use float arithmetic"
-            helpers.fail_if(b, linear.is_significant(b, b.bits(direction)), message)
+            helpers.fail_if(b, pieces.is_significant(b, b.bits(direction)), message)
 
     def drop_phantoms(self) -> None:
         for instruction in self.function.instructions():

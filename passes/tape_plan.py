@@ -20,7 +20,6 @@ from enzympy.ir.values import Block, Constant, Function, Instruction, Parameter,
 from enzympy.passes.adjoints import ReverseSweep
 from enzympy.passes.augment import AugmentedSweep
 from enzympy.passes.overwrites import Overwrites, Undo, Write
-from enzympy.passes.points_to import TRANSIENT
 from enzympy.passes.simplify import address_of
 from enzympy.passes.sweep import is_ordered, is_pure
 from enzympy.rules import maths
@@ -159,7 +158,7 @@ class Planner:
         if value.opcode != "load":
             return True
         overwrites, load = self.overwrites, reverse.forward.twin_loads.get(value, value)
-        if load not in overwrites.footprints or overwrites.footprints[load].objects & TRANSIENT:
+        if load not in overwrites.footprints:
             return False
         threats = overwrites.threats(load, overwrites.footprints[load])
         if load is not value:  # Shadows outlive their objects, and are not restored.

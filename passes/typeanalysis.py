@@ -21,7 +21,7 @@ from enzympy.analysis.regions import Place, Region, resolve
 from enzympy.ir import types
 from enzympy.ir.constants import integer_of
 from enzympy.ir.module import Module
-from enzympy.ir.types import ArrayType, Type
+from enzympy.ir.types import ArrayType, FloatType, Type
 from enzympy.ir.values import Constant, Instruction, Value
 from enzympy.passes.layout import ACCESSES, Layout
 from enzympy.passes.program import Program
@@ -35,14 +35,15 @@ CELL = 4
 _DEFINITE = {"fptosi", "fptoui", "sitofp", "uitofp", "alloca", "getelementptr"}
 _TBAA_TYPES: dict[str, Type] = {
     **dict.fromkeys(["double", "real(8)"], types.DOUBLE),
-
-        "float": types.FLOAT,
-        "_Float16": types.HALF,
-        "__bf16": types.BFLOAT,
-        "bool": types.I8,
-        "_Bool": types.I8
-    ,
-    "short": types.I16, "int": types.I32, "long": types.I64, "long long": types.I64,
+    "float": types.FLOAT,
+    "_Float16": types.HALF,
+    "__bf16": types.BFLOAT,
+    "bool": types.I8,
+    "_Bool": types.I8,
+    "short": types.I16,
+    "int": types.I32,
+    "long": types.I64,
+    "long long": types.I64,
 }
 
 
@@ -62,25 +63,44 @@ def _fill(scalar: Type, size: int) -> int:
 
 
 class Types:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, first_elements: bool = False) -> None:
         self.program = program
-        self.layout = Layout(program)
+        self.layout = Layout(program, first_elements)
         self.places: dict[Instruction, Place] = {}
         """Where each access goes."""
         self._flow = Flow()
         self._pinned: dict[Value, int] = {}
         """Values whose definition settles what they are, whatever else shares their memory."""
+        self._exact: Types | None = None
+        self._added: set[Value] = set()
         instructions = program.all()
         for instruction in instructions:
             self._pin(instruction)
         for instruction in instructions:
             self._visit(instruction)
         self._trust_declarations(instructions)
+        # Indexing an array inside a struct lays all its members on top of each other. If that mixes float
+        # types, a second analysis that looks only at the first element of each array tells them apart.
+        mixed = any(len(kinds.float_types(self._flow[region])) > 1 for region in self.layout.folded_regions())
+        self._exact = Types(program, first_elements=True) if mixed and not first_elements else None
 
     # Results
 
     def of(self, value: Value) -> int:
-        return self._flow[value]
+        """For a small `memcpy`, the bytes that it moves."""
+        known = self._flow[value]
+        if self._exact and isinstance(value, Instruction) and value in self.layout.small_copies:
+            return kinds.settled(known, self._exact.of(value), self.layout.small_copies[value])
+        return (
+            kinds.settled(known, self._exact.of(value), value.type.size)
+            if self._exact and value not in self._added
+            else known
+        )
+
+    def only_float_near(self, access: Instruction) -> FloatType | None:
+        """The float type in the region that an access goes to, if there is just one."""
+        found = kinds.float_types(self._flow[resolve(self.places[access])[0]])
+        return found[0] if len(found) == 1 else None
 
     def lanes(self, value: Value, offset: int = 0, type_: Type | None = None) -> tuple[Lane, ...]:
         """Of a value, or of the member of type `type_` at `offset`."""
@@ -127,6 +147,7 @@ class Types:
         self.places[access] = resolve(place)
         if access.opcode == "load":
             self._flow.add(access, known)
+            self._added.add(access)
 
     # Evidence
 

@@ -3,7 +3,7 @@
 from functools import cache
 from typing import NamedTuple
 
-from enzympy.ir.types import FLOATS, FloatType, Type, VectorType
+from enzympy.ir.types import DOUBLE, FLOATS, FloatType, Type, VectorType
 
 BYTE = 16
 """Bits of the int that describe one byte."""
@@ -45,10 +45,10 @@ def part(kinds: int, offset: int, size: int) -> int:
 
 def wrapped(kinds: int, period: int) -> int:
     """Every `period` bytes laid on top of each other."""
-    total = 0
-    while kinds:
-        total, kinds = total | part(kinds, 0, period), kinds >> BYTE * period
-    return total
+    while (count := -(-kinds.bit_length() // (BYTE * period))) > 1:
+        half = (count + 1) // 2 * period
+        kinds = part(kinds, 0, half) | kinds >> BYTE * half
+    return kinds
 
 
 @cache
@@ -89,8 +89,10 @@ def lanes(kinds: int, size: int, preferred: Type | None = None) -> tuple[Lane, .
         seen = wrapped(part(kinds, offset, width), 1)
         may_be_float = bool(seen & FLOAT_BYTE) or not seen
         may_be_pointer = bool(seen & POINTER_BYTE) or (not seen and width == 8)
+        inside = [type_ for type_, flag in FLOAT_START.items() if seen & flag and not width % type_.size]
+        chosen = floats if floats == [preferred] else inside if len(floats) <= 1 else []
         found.append(
-            Lane(offset, width, floats[0] if len(floats) == 1 else None, may_be_float, may_be_pointer)
+            Lane(offset, width, chosen[0] if len(chosen) == 1 else None, may_be_float, may_be_pointer)
         )
         offset += width
     return tuple(found)
@@ -98,7 +100,20 @@ def lanes(kinds: int, size: int, preferred: Type | None = None) -> tuple[Lane, .
 
 def uniform_float(cut: tuple[Lane, ...]) -> FloatType | None:
     """The float type that every lane holds, if there is one."""
-    type_ = cut[0].float_type if cut else None
-    return (
-        type_ if type_ and all(lane.float_type is type_ and lane.size == type_.size for lane in cut) else None
-    )
+    return cut[0].float_type if len({lane.float_type for lane in cut}) == 1 else None
+
+
+def float_types(kinds: int) -> list[FloatType]:
+    seen = wrapped(kinds, 1)
+    return [type_ for type_, flag in FLOAT_START.items() if seen & flag]
+
+
+def settled(kinds: int, exact: int, size: int) -> int:
+    """Take the float type of each word that may hold several from `exact`, which knows fewer words."""
+    starts = every_byte(sum(FLOAT_START.values()), 8)
+    for offset in range(0, size - 7, 8):
+        word, better = part(kinds, offset, 8), part(exact, offset, 8) & starts
+        # What has no offset of its own is an element of an array; of doubles, if no double is misaligned.
+        if len(float_types(word)) > 1 and (better or not part(word, 4, 1) & FLOAT_START[DOUBLE]):
+            kinds = kinds & ~(starts << BYTE * offset) | (better or FLOAT_START[DOUBLE]) << BYTE * offset
+    return kinds

@@ -212,8 +212,11 @@ class Builder:
     def jump(self, target: Block) -> None:
         self.insert(Instruction("br", blocks=[target]))
 
-    def branch(self, condition: Value, yes: Block, no: Block) -> Instruction:
-        return self.insert(Instruction("br", VOID, [condition], [yes, no]))
+    def branch(self, condition: Value, yes: Block, no: Block, likely: bool | None = None) -> None:
+        branch = self.insert(Instruction("br", VOID, [condition], [yes, no]))
+        if likely is not None:
+            weights = "i32 2000, i32 1" if likely else "i32 1, i32 2000"
+            branch.metadata["prof"] = self.module.node(f'!{{!"branch_weights", {weights}}}')
 
     def switch(self, selector: Value, targets: Sequence[Block]) -> None:
         """Go to `targets[selector]`."""
@@ -234,9 +237,7 @@ class Builder:
     def when(self, condition: Value, unlikely: bool = False) -> Iterator[None]:
         """`if (condition) { ... }`, at the end of a block."""
         then, done = self.new_block("then"), self.new_block("done")
-        branch = self.branch(condition, then, done)
-        if unlikely:
-            branch.metadata["prof"] = self.module.node('!{!"branch_weights", i32 1, i32 2000}')
+        self.branch(condition, then, done, likely=False if unlikely else None)
         self.at_end(then)
         yield
         self._leave_for(done)

@@ -1,8 +1,25 @@
 """Changes to control flow that keep a function in SSA form."""
 
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from enzympy.ir.values import Block, Function, Instruction, Value
+
+
+class Use(NamedTuple):
+    user: Instruction
+    operand: int
+    block: Block
+    """Where the value must be known: for a phi, the predecessor."""
+
+
+def uses(value: Value) -> list[Use]:
+    return [
+        Use(user, index, user.blocks[index] if user.opcode == "phi" else user.block)
+        for user in value.users
+        for index, operand in enumerate(user.operands)
+        if operand is value
+    ]
 
 
 def split_edge(source: Block, target: Block) -> Block:

@@ -6,6 +6,7 @@ from enzympy.ir.builder import Builder
 from enzympy.ir.constants import elements_of, integer_of, zero
 from enzympy.ir.types import IntType, VectorType
 from enzympy.ir.values import Constant, Instruction, Value
+from enzympy.runtime.pieces import MERGE
 
 
 class Piece(NamedTuple):
@@ -29,6 +30,8 @@ def pieces(move: Instruction) -> list[Piece] | None:
         return None
     if opcode in _COPIES or (opcode in ("ptrtoint", "inttoptr") and operands[0].type.size == size):
         return [Piece(index, 0, 0, size) for index in range(len(operands))]
+    if move.callee.startswith(MERGE):
+        return [Piece(0, 0, 0, size), Piece(1, 0, 0, size)]
     if opcode == "select":
         return [Piece(1, 0, 0, size), Piece(2, 0, 0, size)]
     if opcode in ("extractvalue", "extractelement"):
@@ -131,7 +134,11 @@ def data_operands(move: Instruction) -> list[int]:
         return [1, 2]
     if move.opcode == "phi":
         return list(range(len(move.operands)))
-    pair = move.opcode in ("insertvalue", "insertelement", "shufflevector", "or") or "fshl" in move.callee
+    pair = (
+        move.opcode in ("insertvalue", "insertelement", "shufflevector", "or")
+        or (move.is_call
+        and len(move.arguments) > 1)
+    )
     return [0, 1] if pair else [0]
 
 
@@ -169,7 +176,7 @@ def transpose(b: Builder, move: Instruction, index: int, adjoint: Value) -> Valu
         return b.intrinsic("fshr", *halves, operands[2])
     if opcode in ("trunc", "zext"):
         return b.resize(adjoint, nothing.type)
-    if opcode == "and" or move.is_call:
+    if opcode == "and" or "bswap" in move.callee:
         return repeat(b, move, [adjoint])
     if opcode == "or":
         kept = _nonzero_bytes(operands[index])

@@ -5,22 +5,20 @@ skipped. If active values are stored there, it gets a ghost: zeroed pages on the
 address in a hash table.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from enzympy.ir import types
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import zero
-from enzympy.ir.types import I1, I8, I64, PTR, VOID, Type
+from enzympy.ir.types import I64, PTR, VOID, Type
 from enzympy.ir.values import Instruction, Value
 from enzympy.runtime import tape
-from enzympy.runtime.helpers import INLINE, PREFIX, helper, is_null
+from enzympy.runtime.helpers import INLINE, helper, is_null
 
-GUARDED = PREFIX + "guarded"
-LOOKUP = PREFIX + "ghost"
 PAGE_BITS, BUCKETS = 13, 2048
 
 
-def _lookup(outer: Builder, header: Value, address: Value) -> Value:
+def lookup(outer: Builder, header: Value, address: Value) -> Value:
     with helper(outer.module, "ghost", PTR, [PTR, PTR], "noinline nounwind") as made:
         if b := made.builder:
             own, bits = made.parameters[0], b.bits(made.parameters[1])
@@ -51,32 +49,54 @@ def _units(type_: Type, align: int) -> Iterator[tuple[int, Type]]:
     return ((offset, unit) for offset in range(0, type_.size, width))
 
 
+def _access_ghost(outer: Builder, type_: Type, align: int, operands: Sequence[Value]) -> Instruction:
+    """The operands are the tape, the primal address and, to store one, a value."""
+    stores = len(operands) == 3
+    name, result = f"ghost.{_spelled(stores, type_, align)}", VOID if stores else type_
+    with helper(outer.module, name, result, [each.type for each in operands], "noinline nounwind") as made:
+        if b := made.builder:
+            header, address, *value = made.parameters
+            buffer = b.local(type_)
+            b.store(value[0] if stores else zero(type_), buffer)
+            for offset, unit in _units(type_, align):
+                places = [lookup(b, header, b.index(address, offset)), b.index(buffer, offset)]
+                source, target = places[::-1] if stores else places
+                b.store(b.load(unit, source), target)
+            b.ret(None if stores else b.load(type_, buffer))
+    return outer.call(made.name, result, *operands)
+
+
+def _spelled(stores: bool, type_: Type, align: int) -> str:
+    return f"{'store' if stores else 'load'}.{types.mangled(type_)}.{align}"
+
+
 def access(
     outer: Builder,
     type_: Type,
     align: int,
     shadow: Value,
-    active: Value,
-    ghost: list[Value],
+    exists: Value,
+    key: Value | None,
     value: Value | None,
 ) -> Instruction:
-    """Load from a shadow, or store `value`. `ghost` is the tape and the primal address, or empty."""
-    parameters = [I1, PTR] + [PTR] * len(ghost) + ([type_] if value else [])
-    name = f"guarded.{'store' if value else 'load'}.{types.mangled(type_)}.{align}{'.ghost' * bool(ghost)}"
-    result = VOID if value else type_
-    with helper(outer.module, name, result, parameters, INLINE) as made:
+    """Load from a shadow that `exists`, or store `value`. `key` is the address to find a ghost by."""
+    operands = [
+        exists,
+        shadow,
+        *([outer.block.function.parameters[0], key] if key else []),
+        *filter(None, [value]),
+    ]
+    name, result = (
+        f"guarded.{_spelled(bool(value), type_, align)}{'.ghost' * bool(key)}",
+        VOID if value else type_,
+    )
+    with helper(outer.module, name, result, [each.type for each in operands], INLINE) as made:
         if b := made.builder:
             has_shadow, address, *rest = made.parameters
-            with b.when(has_shadow):
-                if value:
-                    b.store(rest[-1], address, align)
-                b.ret(None if value else b.load(type_, address, align))
-            buffer = b.local(types.array(type_.size, I8))
-            buffer.suffix = ", align 16"
-            b.store(rest[-1] if value else zero(type_), buffer)
-            for offset, unit in _units(type_, align) if ghost else ():
-                places = [_lookup(b, rest[0], b.index(rest[1], offset)), b.index(buffer, offset)]
-                source, target = places[::-1] if value else places
-                b.store(b.load(unit, source), target)
-            b.ret(None if value else b.load(type_, buffer))
-    return outer.call(made.name, result, active, shadow, *ghost, *([value] if value else []))
+            with b.when(b.compare("eq", has_shadow, 0), unlikely=True):
+                found = _access_ghost(b, type_, align, rest) if key else zero(type_)
+                b.ret(None if value else found)
+            if value:
+                b.store(rest[-1], address, align)
+            b.ret(None if value else b.load(type_, address, align))
+    return outer.call(made.name, result, *operands)

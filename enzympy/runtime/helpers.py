@@ -1,5 +1,6 @@
 """Support functions, each emitted into a module the first time that it is needed."""
 
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -42,12 +43,16 @@ def text(module: Module, content: str) -> Value:
     escaped = "".join(
         chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:02X}" for byte in data
     )
-    name = module.fresh_name("message")
+    name = f"{PREFIX}text.{zlib.crc32(data):08x}{zlib.adler32(data):08x}"
     module.symbols[name] = f'@{name} = private unnamed_addr constant [{len(data)} x i8] c"{escaped}"'
     return symbol(name, PTR)
 
 
-def fail_if(b: Builder, condition: Value, message: str) -> None:
+def complaint(module: Module, message: str) -> Value:
+    return text(module, f"enzympy: {message}\n")
+
+
+def fail_if(b: Builder, condition: Value, message: str | Value) -> None:
     """Stop the program with a message, for what cannot be refused before it runs."""
     with helper(b.module, "fail", VOID, [PTR], COLD + " noreturn") as fail:
         if body := fail.builder:
@@ -61,7 +66,7 @@ def fail_if(b: Builder, condition: Value, message: str) -> None:
             with body.when(check.parameters[0], unlikely=True):
                 body.call(fail.name, VOID, check.parameters[1])
             body.ret()
-    b.call(check.name, VOID, condition, text(b.module, f"enzympy: {message}\n"))
+    b.call(check.name, VOID, condition, complaint(b.module, message) if isinstance(message, str) else message)
 
 
 def is_null(b: Builder, pointer: Value) -> Value:
