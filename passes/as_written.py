@@ -3,10 +3,12 @@
 import re
 from typing import NamedTuple
 
+from enzympy.diagnostics import EnzympyError, Frame
 from enzympy.ir.module import Module
 from enzympy.ir.types import VOID
 from enzympy.ir.values import Function, Instruction, Value
-from enzympy.passes import bulk
+from enzympy.options import Options
+from enzympy.passes import annotations, bulk
 from enzympy.passes.activity import Activities
 from enzympy.passes.points_to import PointsTo
 from enzympy.passes.prepare import WorkingCopy
@@ -68,15 +70,19 @@ class _Unoptimized(WorkingCopy):
         self._add_root(function)
 
 
-def analyze(text: str, request: Request) -> tuple[Activities, dict[Function, Listing]]:
+def analyze(text: str, request: Request, options: Options) -> tuple[Activities, dict[Function, Listing]]:
     """Also returns the listings of the functions that are reached, in the order of the module."""
     user, module = Module(text), _Tracked(text)
+    annotations.apply(user, options)
     program = Program(_Unoptimized(Registrations(user), request.function, module), request)
     listings = {
         function: [(name, list(map(module.follow, lines))) for name, lines in blocks]
         for function, blocks in module.listings.items()
         if program.functions.get(function.name) is function
     }
+    if request.function not in program.functions:
+        reason = f"@{request.function} is variadic or has a rule of its own, so its body is not analysed"
+        raise EnzympyError(reason, hint="choose another function", frames=[Frame(request.function)])
     types = Types(program)
     for value in (*program.root.parameters, *program.root.returns()[0].operands):
         types.assume_declared(value)

@@ -7,31 +7,34 @@ each lane, and work that does not is done once.
 """
 
 import re
+from functools import partial, reduce
 
+from enzympy.analysis.cfg import Cfg
 from enzympy.diagnostics import EnzympyError
-from enzympy.ir import types
+from enzympy.ir import edit, types
 from enzympy.ir.builder import Builder, start_function
 from enzympy.ir.constants import poison, zero
+from enzympy.ir.module import Module
 from enzympy.ir.parser import BINARY, CASTS, symbol
 from enzympy.ir.types import I1, I64, PTR, VOID, IntType, Type, VectorType
 from enzympy.ir.values import Function, Instruction, Parameter, Value
 from enzympy.options import Options
 from enzympy.passes import attributes, bulk, entry_calls, linking
-from enzympy.passes.call_sites import function_operand
-from enzympy.passes.divergence import Divergence
+from enzympy.passes.divergence import BRANCHES, Divergence
 from enzympy.passes.engine import Engine
 from enzympy.passes.linear import Width
 from enzympy.passes.locations import Refusal
-from enzympy.passes.markers import Operands
+from enzympy.passes.markers import BATCH_KINDS, Operands
 from enzympy.passes.points_to import PointsTo
 from enzympy.passes.prepare import WorkingCopy
 from enzympy.passes.program import Program
 from enzympy.passes.request import Activity, Argument, Mode, Request
-from enzympy.passes.results import fit, sret_type
+from enzympy.passes.results import buffer_for, fit, sret_type
+from enzympy.passes.tracing import function_operand
 from enzympy.passes.typeanalysis import Types
+from enzympy.runtime.helpers import fail_if
 
 _KEY = re.compile("__enzyme_batch")
-_KINDS = ("enzyme_scalar", "enzyme_vector", "enzyme_buffer")
 _ELEMENTWISE = BINARY | CASTS | {"fneg", "icmp", "fcmp", "select", "freeze"}
 _ELEMENTWISE_INTRINSIC = re.compile(
     r"llvm\.(fabs|sqrt|fma|fmuladd|copysign|m(?:in|ax)(?:num|imum)|[su]m(?:in|ax)"
@@ -42,7 +45,7 @@ _ELEMENTWISE_INTRINSIC = re.compile(
 def lower(text: str, options: Options, insist: bool) -> str:
     if not _KEY.search(text):
         return text
-    module = entry_calls.open_module(text)
+    module = Module(text)
     engine, made = Engine(module, options), dict[Request, str]()
 
     def lower_call(b: Builder, call: Instruction) -> Value:
@@ -58,7 +61,7 @@ def lower(text: str, options: Options, insist: bool) -> str:
         if hidden_result:
             results = [b.load(hidden_result, buffer) for buffer in lanes[: cursor.width]]
             result = b.pack(types.array(cursor.width, hidden_result), results)
-        return fit(b, result, call, may_drop=False)
+        return fit(b, result, call)
 
     hosts = entry_calls.replace_all(module, _KEY, lower_call, insist)
     engine.finish(hosts)
@@ -66,7 +69,7 @@ def lower(text: str, options: Options, insist: bool) -> str:
 
 
 class _BatchOperands(Operands):
-    known = (*_KINDS, "enzyme_width")
+    known = (*BATCH_KINDS, "enzyme_width")
 
     def read(
         self, function: Function, hidden_result: Type | None
@@ -74,12 +77,10 @@ class _BatchOperands(Operands):
         """What kind each argument is, and the values of all their lanes."""
         kinds, values = [], list[Value]()
         for number, parameter in enumerate(function.parameters, 0 if hidden_result else 1):
-            marker = self._marker(*_KINDS) if number else None
+            marker = self._marker(*BATCH_KINDS) if number else None
             kinds.append(Argument(Activity.CONST if marker == "enzyme_scalar" else Activity.DUP))
             if hidden_result and not number:
-                for _ in range(self.width):
-                    values.append(buffer := self.b.local(hidden_result))
-                    buffer.suffix = ", align 64"  # The type does not show `alignas`.
+                values += [buffer_for(self.b, hidden_result) for _ in range(self.width)]
             else:
                 values += self._lanes(marker, parameter.type, f"argument {number} of @{function.name}")
         if not self.exhausted:
@@ -98,7 +99,7 @@ class _BatchOperands(Operands):
         return [self.b.index(first, self.b.mul(step, n)) for n in range(self.width)]
 
     def _lane(self, type_: Type | None, what: str) -> Value:
-        if self.exhausted or self._marker(*_KINDS):
+        if self.exhausted or self._marker(*BATCH_KINDS):
             raise self._miscounted(f"too few operands for {what}")
         return self.take(type_, what)
 
@@ -160,11 +161,7 @@ class _Widening:
             else function.result
             for function in functions
         }
-        self.wide: dict[Value, Value] = {
-            p: Parameter(lanes.type(p.type) if self.varies(p) else p.type, p.name)
-            for function in functions
-            for p in function.parameters
-        }
+        self.wide: dict[Value, Value] = {}
         self.signatures = {function: function.parameters for function in functions}
         self.b: Builder
 
@@ -189,10 +186,9 @@ class _Widening:
 
     def rewrite(self, function: Function) -> None:
         self.b = b = Builder(self.module, function.blocks[0])
-        for parameter in function.parameters:
-            if not self.varies(parameter):
-                parameter.replace_with(self.wide[parameter])
-        returns_lanes = self.results[function] is not function.result
+        function.parameters = list(map(self._parameter, function.parameters))
+        returns_lanes = any(map(self.varies, function.returns()))
+        edit.keep_blocks(function, Cfg(function).order)
         replaced: dict[Instruction, list[Instruction]] = {}
         for old in function.instructions():
             b.at(old)
@@ -200,22 +196,38 @@ class _Widening:
                 replaced[old] = [self._call(old)]
             elif old.opcode == "ret" and returns_lanes:
                 old.set_operands([self._all(old.operands[0])])
-            elif self.varies(old) and old.opcode != "ret":
+            elif old.opcode in BRANCHES:
+                old.set_operands(self._agreed(v, old) if self.varies(v) else v for v in old.operands)
+            elif self.varies(old):
                 replaced[old] = self._widen(old)
         for phi in (old for old in replaced if old.opcode == "phi"):
             sources = {block: self._all(value, block.terminator) for value, block in phi.edges()}
             replaced[phi][0].set_incoming((sources[block], block) for block in phi.blocks)
         for old, calls in replaced.items():
             entry_calls.erase(old, calls)
-        function.parameters = [p for p in map(self.wide.get, function.parameters) if isinstance(p, Parameter)]
         function.name, function.result = self.names[function], self.results[function]
         function.prefix, function.suffix = "internal", attributes.lasting(function)
+
+    def _parameter(self, old: Parameter) -> Parameter:
+        old.attributes = ""
+        if not self.varies(old):
+            return old
+        self.wide[old] = new = Parameter(self.lanes.type(old.type), old.name)
+        return new
 
     def _all(self, value: Value, before: Instruction | None = None) -> Value:
         """The lanes of a value, even if they are all the same."""
         if self.varies(value):
             return self.wide[value]
         return self.lanes.join(self.b.at(before) if before else self.b, [value] * self.lanes.count)
+
+    def _agreed(self, condition: Value, branch: Instruction) -> Value:
+        b, (first, *others) = self.b, self.lanes.split(self.b, self.wide[condition])
+        where = self.program.position(branch).replace("derivative", "batch")
+        if others:
+            differs = reduce(partial(b.binary, "or"), [b.compare("ne", first, other) for other in others])
+            fail_if(b, differs, f"{where}: the lanes' addresses lead to different branches")
+        return first
 
     def _call(self, old: Instruction) -> Instruction:
         callee = self.program.targets[old]

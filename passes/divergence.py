@@ -15,7 +15,10 @@ from enzympy.passes.request import Activity
 from enzympy.passes.simplify import address_of
 from enzympy.rules.library import Role
 
-_VARIES = 1
+_VARIES, _BY_DATA = 1, 2
+"""A value that varies, but not by data, is computed from addresses alone."""
+BRANCHES = ("br", "switch", "indirectbr")
+_ON_INTEGERS = ("llvm.umin", "llvm.umax", "llvm.smin", "llvm.smax", "llvm.usub", "llvm.uadd", "llvm.umul")
 _WRITTEN = "the objects that lanes write to"
 _OWN_MEMORY = "give each lane memory of its own, through an `enzyme_vector` pointer"
 
@@ -29,10 +32,13 @@ class Divergence:
         for parameter, argument in zip(
             self.program.root.parameters, self.program.request.arguments, strict=True
         ):
-            self._flow.add(parameter, _VARIES * (argument.activity is Activity.DUP))
+            if argument.activity is Activity.DUP:
+                self._flow.add(parameter, _VARIES if parameter.type.is_pointer else _VARIES | _BY_DATA)
         for value, mask in pointers.objects.items():
             if mask & (pointers.stack | pointers.heap):
                 self._flow.connect(_WRITTEN, value, whenever(mask, _VARIES))
+        # A caller expects each lane's result to be an allocation of its own.
+        self._flow.add(_WRITTEN, pointers.returned | pointers.reach(pointers.duplicated))
         for instruction in self.program.all():
             self._visit(instruction)
         self._loaded = pointers.of_all(
@@ -49,6 +55,9 @@ class Divergence:
         else:
             pairs = [(operand, instruction) for operand in instruction.operands]
             self._flow.connect(instruction, _WRITTEN, whenever(_VARIES, self._written(instruction)))
+            reads = instruction.opcode in ACCESSES or instruction.is_call
+            if reads and not instruction.type.is_pointer and not instruction.callee.startswith(_ON_INTEGERS):
+                self._flow.connect(instruction, instruction, whenever(_VARIES, _BY_DATA))
         for source, target in pairs:
             if not isinstance(source, Constant):
                 self._flow.connect(source, target)
@@ -77,7 +86,8 @@ class Divergence:
         for instruction in instructions:
             if not self.varies(instruction) or instruction in self.program.targets:
                 continue
-            if instruction.opcode in ("br", "switch", "indirectbr"):
+            # Lanes nearly always agree on tests of addresses, as in `p != end`. That is checked at run time.
+            if instruction.opcode in BRANCHES and self._flow[instruction] & _BY_DATA:
                 hint = (
                     "mark the arguments that decide it `enzyme_scalar`, or compute both sides and select one"
                 )

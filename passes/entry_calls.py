@@ -6,7 +6,7 @@ from collections.abc import Callable
 from enzympy.diagnostics import EnzympyError
 from enzympy.ir import edit
 from enzympy.ir.builder import Builder
-from enzympy.ir.module import Module, references, rename_symbols
+from enzympy.ir.module import Module
 from enzympy.ir.values import Function, Instruction, Value
 from enzympy.passes import tracing
 from enzympy.passes.locations import Refusal, frames_in_input
@@ -18,12 +18,6 @@ _MEMORY_PROMISE = re.compile(r'"[^"]*"| (?:memory\([^)]*\)|speculatable\b)')
 
 class Postponed(Refusal):
     """A call that can only be replaced after others have been."""
-
-
-def open_module(text: str) -> Module:
-    module = Module(text)
-    numbered = {name: f"unnamed.{name}" for name in module.symbols if name.isdigit()}
-    return Module(rename_symbols(text, numbered)) if numbered else module
 
 
 def replace_all(
@@ -50,7 +44,6 @@ def replace_all(
         if name in changed:
             host.suffix = without_memory_promises(" " + host.suffix).strip()
             module.define(host)
-            _define_markers(module, name)
     return list(dict.fromkeys(changed))
 
 
@@ -58,10 +51,10 @@ def replace(module: Module, old: Instruction, emit: Callable[[Builder, Instructi
     """Replace an instruction with straight-line code, which takes over its position and its way to unwind."""
     previous = old.previous
     new = emit(Builder(module, old.block, old), old)
-    emitted, at = [], old.previous
-    while at and at is not previous:
+    emitted, at = [], previous.next if previous else old.block.first
+    while at and at is not old:
         emitted.append(at)
-        at = at.previous
+        at = at.next
     for instruction in emitted if "dbg" in old.metadata else ():
         instruction.metadata.setdefault("dbg", old.metadata["dbg"])
     if old.type.size:
@@ -86,10 +79,8 @@ def erase(old: Instruction, calls: list[Instruction]) -> None:
         call.blocks = [edit.split_before(call.next), pad]
         call.opcode = "invoke"
     for phi in pad.phis:
-        others = [edge for edge in phi.edges() if edge[1] is not head]
-        phi.set_incoming(
-            [*others, *((old_value, c.block) for c in calls for old_value in [phi.incoming(head)])]
-        )
+        value, others = phi.incoming(head), [edge for edge in phi.edges() if edge[1] is not head]
+        phi.set_incoming([*others, *((value, call.block) for call in calls)])
 
 
 def function_of(module: Module, call: Instruction, index: int, role: str) -> Function:
@@ -110,11 +101,16 @@ def function_to_transform(module: Module, call: Instruction, index: int) -> Func
     if not module.has_body(function.name):
         hint = "pass the file that defines it to enzympy too, or call it from a function of your own"
         raise Refusal(f"@{function.name} has no body", at=call, hint=hint)
-    for name in module.reachable([function.name], module.symbols.__getitem__):
-        if not module.has_body(name) and (key_of(name) or _MAKES_FUNCTION.search(name)):
-            reason = f"@{function.name} reaches a call of @{name} that cannot be replaced first"
-            raise Postponed(reason, at=call, hint="a function cannot be transformed by a call inside itself")
+    if entry := pending_request(module, function.name):
+        reason = f"@{function.name} reaches a call of @{entry} that cannot be replaced first"
+        raise Postponed(reason, at=call, hint="a function cannot be transformed by a call inside itself")
     return function
+
+
+def pending_request(module: Module, function: str) -> str | None:
+    """An entry point that a function reaches, and that has to be lowered before it is transformed."""
+    declared = (n for n in module.reachable([function], module.symbols.__getitem__) if not module.has_body(n))
+    return next((name for name in declared if key_of(name) or _MAKES_FUNCTION.search(name)), None)
 
 
 def without_memory_promises(text: str) -> str:
@@ -125,10 +121,3 @@ def without_memory_promises(text: str) -> str:
 def forget_memory_promises(module: Module) -> None:
     for name in filter(module.has_body, module.symbols):
         module.symbols[name] = without_memory_promises(module.spelled_out(module.symbols[name]))
-
-
-def _define_markers(module: Module, host: str) -> None:
-    """Markers are often declared and never defined, and the loads of them remain."""
-    for name in references(module.symbols[host]):
-        if name.startswith("enzyme_") and re.match(r"@\S+ = external ", module.symbols[name]):
-            module.symbols[name] = f"@{name} = weak global {module.variable(name).type} zeroinitializer"

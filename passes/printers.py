@@ -22,7 +22,7 @@ from enzympy.rules.library import Role
 
 def print_types(text: str, options: Options) -> None:
     if request := _assumed_request(text, options.type_analysis_func, options):
-        activities, listings = as_written.analyze(text, request)
+        activities, listings = as_written.analyze(text, request, options)
         view = TreeView(activities.types)
         for function, blocks in listings.items():
             headers = [_refined_header(view, function)]
@@ -35,7 +35,7 @@ def print_types(text: str, options: Options) -> None:
 
 def print_activity(text: str, options: Options) -> None:
     if request := _assumed_request(text, options.activity_analysis_func, options):
-        activities, listings = as_written.analyze(text, request)
+        activities, listings = as_written.analyze(text, request, options)
         for function, blocks in listings.items():
             if function.name == request.function:
                 print(*_ActivityView(activities).lines(function, blocks), sep="\n", flush=True)
@@ -119,7 +119,7 @@ class _ActivityView:
         instruction = line.instruction
         if instruction in self.analyzed:
             moves = self._moves(instruction)
-        elif instruction.opcode == "store" or instruction.callee.startswith("llvm.masked"):
+        elif instruction.opcode == "store" or any(v.name.startswith("llvm.masked") for v in line.operands):
             # The normal form has split it into several accesses.
             moves = any(self._has_derivative(v) for v in line.operands if not isinstance(v, Constant))
         else:

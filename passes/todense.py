@@ -31,7 +31,7 @@ _DEREFERENCEABLE = re.compile(r'("[^"]*")| dereferenceable(?:_or_null)?\(\d+\)')
 def lower(text: str) -> str:
     if not KEY.search(text):
         return text
-    module = entry_calls.open_module(text)
+    module = Module(text)
     memory = VirtualMemory(module)
     hosts = entry_calls.replace_all(module, KEY, lambda b, call: _make_pointer(memory, b, call))
     if not hosts:

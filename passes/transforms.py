@@ -5,7 +5,7 @@ from dataclasses import replace
 from enzympy.llvm.optimize import parse
 from enzympy.options import Options
 from enzympy.passes import batch, todense, truncate
-from enzympy.passes.lowering import lower
+from enzympy.passes.lowering import lower, open_module
 
 
 def lower_all(text: str, options: Options) -> str:
@@ -13,7 +13,7 @@ def lower_all(text: str, options: Options) -> str:
     if todense.KEY.search(text):
         # LLVM would take virtual memory for real, and forward a stored derivative to the next load.
         options = replace(options, optimize_derivatives=False)
-    text = _transform_functions(text, options, last=False)
+    text = _transform_functions(_canonical(str(open_module(text, options)), text), options, last=False)
     text = _transform_functions(_canonical(lower(text, options), text), options, last=True)
     text = _canonical(todense.lower(text), text)
     return truncate.truncate_module(text, truncations)

@@ -20,6 +20,7 @@ from enzympy.passes.locations import Refusal
 from enzympy.passes.registrations import Registrations
 from enzympy.passes.truncated_arithmetic import TruncatedArithmetic
 from enzympy.runtime.fprt import Format, Scope, Truncation, is_runtime
+from enzympy.runtime.helpers import fail_if
 
 _FUNCTION = re.compile("__enzyme_truncate_(op|mem)_func")
 _VALUE = re.compile("__enzyme_(truncate|expand)_mem_value")
@@ -29,7 +30,7 @@ _PAIR = re.compile(r"(\d{1,9}(?:-\d{1,9})?)to(\d{1,9}(?:-\d{1,9})?)", re.ASCII)
 def lower(text: str, options: Options, insist: bool) -> str:
     if not _FUNCTION.search(text) and not _VALUE.search(text):
         return text
-    module = entry_calls.open_module(text)
+    module = Module(text)
     hosts = entry_calls.replace_all(module, _VALUE, _convert_value)
     copies: dict[Truncation, _Copies] = {}
 
@@ -108,13 +109,25 @@ class _Copies:
         elif isinstance(callee, Constant):
             call.set_operand(-1, self._truncated(callee, function))
         else:
-            b, signature = Builder(self.module, call.block, call), [a.type for a in (call, *call.arguments)]
-            for name in self.registrations.address_taken:
-                target = self.module.declaration(name)
-                fits = [target.result, *(p.type for p in target.parameters)] == signature or target.variadic
-                if fits and _is_users(self.module, name) and name not in self.names.values():
-                    chosen = b.compare("eq", callee, symbol(name, PTR))
+            self._dispatch(Builder(self.module, call.block, call), call, callee)
+
+    def _dispatch(self, b: Builder, call: Instruction, pointer: Value) -> None:
+        """Function pointers keep their values, and an indirect call looks up the copy."""
+        signature = [value.type for value in (call, *call.arguments)]
+        failure = (
+            f"in {call.block.function.name}: an indirect call leads to a function that cannot be truncated"
+        )
+        for name in self.registrations.address_taken:
+            target = self.module.declaration(name)
+            fits = [target.result, *(p.type for p in target.parameters)] == signature or target.variadic
+            if fits and _is_users(self.module, name) and name not in self.names.values():
+                chosen = b.compare("eq", pointer, symbol(name, PTR))
+                if entry_calls.pending_request(self.module, name):
+                    fail_if(b, chosen, failure)
+                else:
                     call.set_operand(-1, b.select(chosen, self._copy_of(name), call.operands[-1]))
+        if self.truncation.scope is Scope.MEMORY and any(map(self.truncation.applies_to, signature)):
+            fail_if(b, b.compare("eq", call.operands[-1], pointer), failure)  # It would be given handles.
 
 
 def _is_users(module: Module, name: str) -> bool:
@@ -122,7 +135,12 @@ def _is_users(module: Module, name: str) -> bool:
 
 
 def _define_copy(module: Module, function: Function, name: str) -> None:
+    """A copy loses its debug information, which cannot be shared, and keeps what it was registered as."""
+    holders: list[Function | Instruction] = [function, *function.instructions()]
+    marks = {each: each.metadata.copy() for each in holders}
     linking.strip_metadata(function)
+    for each, metadata in marks.items():
+        each.metadata |= {kind: node for kind, node in metadata.items() if kind.startswith("enzyme_")}
     function.name, function.prefix = name, attributes.relinked(function.prefix, "internal")
     function.suffix = attributes.without(function, "")
     module.define(function)
@@ -145,7 +163,7 @@ def parse_truncations(pairs: str) -> list[Truncation]:
 def truncate_module(text: str, truncations: list[Truncation]) -> str:
     if not truncations:
         return text
-    module = entry_calls.open_module(text)
+    module = Module(text)
     names = [name for name in module.symbols if _is_users(module, name)]
     _keep_runtime_exact(module)
     for name in names:

@@ -38,7 +38,7 @@ class TruncatedArithmetic:
                 entry_calls.replace(self.module, instruction, emit)
 
     def _holds_floats(self, value: Value) -> bool:
-        return any(leaf.scalar is self.type for _, _, leaf in value.type.leaves())
+        return self.truncation.applies_to(value.type)
 
     def _check(self, instruction: Instruction) -> None:
         if instruction.opcode == "atomicrmw" and instruction.predicate != "xchg":

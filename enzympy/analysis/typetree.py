@@ -139,7 +139,7 @@ class TypeTree:
             raise EnzympyError(
                 f"{name} is not a type tree", hint='write !{!"<type>", i32 offset, !subtree, ...}'
             )
-        tree = cls({(): Kind.parse(node[1])})
+        tree = cls([((), Kind.parse(node[1]))])
         for index, child in re.findall(r"i32 (-?\d+), (!\d+)", node[2]) if depth else ():
             tree.merge(cls.from_metadata(child, nodes, depth - 1).only(int(index)))
         return tree

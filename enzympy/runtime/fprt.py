@@ -69,6 +69,9 @@ class Truncation(NamedTuple):
     def label(self) -> str:
         return f"{self.scope.name.lower()}.{self.type.bits}to{self.target}"
 
+    def applies_to(self, type_: Type) -> bool:
+        return any(leaf.scalar is self.type for _, _, leaf in type_.leaves())
+
     def _name(self, operation: str, infix: str = "") -> str:
         return f"{_RUNTIME}{infix}{self.type.bits}_{self.type.mantissa_bits}_{operation}"
 
@@ -92,7 +95,7 @@ class Truncation(NamedTuple):
     def define_original(
         self, b: Builder, operation: str, result: Type, operands: Sequence[Value], exact: Callable[..., Value]
     ) -> None:
-        """A runtime may call this to get the result in full precision. `exact` takes a builder and operands."""
+        """A runtime may call this for the result in full precision. `exact` takes a builder and operands."""
         name = self._name(operation, "original_")
         if not b.module.has_body(name):
             body, original = start_function(b.module, name, result, [operand.type for operand in operands])

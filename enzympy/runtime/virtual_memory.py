@@ -56,9 +56,9 @@ class VirtualMemory:
                 reason = f"`__enzyme_todense` is given more than {_MOST_SOURCES} pairs of functions"
                 raise EnzympyError(reason, hint="merge some, and tell them apart by an extra operand")
             name = self.module.fresh_name("enzympy.ring")
-            ring = types.struct(I64, types.array(RING, source.entry))
+            layout = types.struct(I64, types.array(RING, source.entry))
             self.module.symbols[name] = (
-                f"@{name} = internal thread_local global {ring} zeroinitializer, align 64"
+                f"@{name} = internal thread_local global {layout} zeroinitializer, align 64"
             )
             self.rings[source] = symbol(name, PTR)
         number, ring = list(self.rings).index(source), self.rings[source]
