@@ -18,9 +18,9 @@ from enzympy.ir.values import Block, Function, Instruction, Parameter, Value
 from enzympy.passes import custom_rules, linear
 from enzympy.passes.augment import AugmentedSweep
 from enzympy.passes.derivation import Derivation, Interface
+from enzympy.passes.purity import is_pure
 from enzympy.passes.shadow_memory import Segment, join_segments
 from enzympy.passes.simplify import accessed, address_of
-from enzympy.passes.sweep import is_pure
 from enzympy.rules import moves
 from enzympy.rules.library import Role
 from enzympy.runtime import pieces
@@ -177,15 +177,9 @@ class ReverseSweep:
                         self._move(instruction, index, adjoint)
 
     def _arithmetic(self, instruction: Instruction, adjoint: Value) -> None:
-        b, (entries, view) = self.b, self.forward.jacobians[instruction]
-        if view is not VOID:
-            adjoint = self.width.each(b, lambda each: b.reinterpret(each, view), adjoint)
-        for operand, partial, source, target in entries:
-            type_ = operand.type if view is VOID else view
-            term = self.derivation.arithmetic.carry(b, adjoint, partial, target, source, type_, absorbs=False)
-            if view is not VOID:
-                term = self.width.each(b, lambda each: b.reinterpret(each, instruction.type), term)
-            self.accumulate(operand, term)
+        entries, view = self.forward.jacobians[instruction]
+        for entry in entries:
+            self.accumulate(entry.operand, self.forward.carry(self.b, instruction, entry, view, adjoint))
 
     def _move(self, move: Instruction, index: int, adjoint: Value) -> None:
         b, operand = self.b, move.operands[index]

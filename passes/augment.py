@@ -11,15 +11,15 @@ from enzympy.analysis.cfg import Loop
 from enzympy.analysis.induction import ExitTest, exit_test
 from enzympy.ir.constants import number, zero
 from enzympy.ir.parser import symbol
-from enzympy.ir.types import DOUBLE, I64, PTR, Type
+from enzympy.ir.types import DOUBLE, I64, PTR
 from enzympy.ir.values import Block, Constant, Function, Instruction, Parameter, Value
 from enzympy.passes import custom_rules, linear
 from enzympy.passes.derivation import Derivation
+from enzympy.passes.purity import is_pure
 from enzympy.passes.request import Mode
 from enzympy.passes.shadow_memory import Segment
-from enzympy.passes.sweep import Sweep, is_pure, size_of_local
+from enzympy.passes.sweep import Jacobian, Sweep, size_of_local
 from enzympy.rules import maths
-from enzympy.rules.jacobian import Entry
 from enzympy.rules.library import Role
 from enzympy.runtime import tape
 
@@ -47,8 +47,8 @@ class AugmentedSweep(Sweep):
         self.record = Parameter(PTR, "record")
         """Where this call saves values from outside its loops. The caller makes room for it."""
         self.records: dict[Instruction, Instruction] = {}
-        self.jacobians: dict[Instruction, tuple[list[Entry], Type]] = {}
-        self.custom_tapes: dict[Instruction, Value] = {}
+        self.jacobians: dict[Instruction, Jacobian] = {}
+        self.custom_calls: dict[Instruction, custom_rules.Augmented] = {}
         self.countings: dict[Loop, Counting] = {}
 
     def run(self) -> None:
@@ -68,7 +68,7 @@ class AugmentedSweep(Sweep):
             self.b.at(site.call)
             self.records[instruction] = record = self.allocate(0)  # Its size is known after planning.
             site.call.set_operands([*site.call.arguments, record, site.call.operands[-1]])
-        elif self.activities.is_active(instruction) and (jacobian := self.entries(instruction)):
+        elif self.activities.is_active(instruction) and (jacobian := self.jacobian(instruction)):
             self.jacobians[instruction] = jacobian
 
     def shadow_content(self, store: Instruction, direction: int, segment: Segment) -> Value | None:
@@ -142,31 +142,21 @@ class AugmentedSweep(Sweep):
         for block in self.function.blocks:
             seen: dict[Hashable, Instruction] = {}
             for each in block:
-                if each.opcode in ("phi", "load", "alloca", "freeze") or not (
-                    is_pure(each) or self.is_math(each)
-                ):
-                    continue
-                operands = each.arguments if each.is_call else each.operands
-                name = maths.canonical_name(each.callee) if each.is_call else each.opcode
-                parts = tuple(o.text if isinstance(o, Constant) else o for o in operands)
-                key = (
-                    name,
-                    each.type,
-                    each.predicate if "cmp" in each.opcode else "",
-                    each.element,
-                    each.indices,
-                    parts,
-                )
-                if (
-                    (earlier := seen.setdefault(key, each)) is not each
-                    and each not in self.times
-                    and "guarded" not in name
-                ):
-                    each.replace_with(earlier)
-                    each.erase()
+                if each.opcode not in ("phi", "load", "alloca") and (is_pure(each) or self.is_math(each)):
+                    earlier = seen.setdefault(_computation(each), each)
+                    if earlier is not each and each not in self.times:
+                        each.replace_with(earlier)
+                        each.erase()
 
     def is_math(self, instruction: Instruction) -> bool:
         return instruction in self.times and self.program.role(instruction) is Role.MATH
+
+
+def _computation(each: Instruction) -> Hashable:
+    name = maths.canonical_name(each.callee) if each.is_call else each.opcode
+    operands = each.arguments if each.is_call else each.operands
+    parts = tuple(operand.text if isinstance(operand, Constant) else operand for operand in operands)
+    return name, each.type, each.predicate if "cmp" in name else "", each.element, each.indices, parts
 
 
 def _is_static(alloca: Instruction) -> bool:

@@ -43,6 +43,8 @@ class Derivation:
             self.scopes.tag_like(access, "primal", address_of(access))
         self.guards: dict[Instruction, tuple[Value, int]] = {}
         """The accesses that test for a shadow, each with its primal pointer and its alignment."""
+        self.masks: set[Value] = set()
+        """Those of `Arithmetic.masks` that are in scalar code."""
         self.interfaces = {function: self._interface(function) for function in activities.functions}
         self.global_shadows = {
             value: self._shadows_of(value)
@@ -75,8 +77,8 @@ class Derivation:
         )
 
     def _shadows_of(self, variable: Symbol) -> list[Value]:
-        if registered := self.program.registrations.shadows.get(variable.name):
-            return [symbol(name, variable.type) for name in registered]
+        if registered := self.program.registrations.shadows_of(variable, self.width.count):
+            return registered
         primal, shadows = self.module.variable(variable.name), []
         placement = " ".join(re.findall(r"thread_local|addrspace\(\d+\)", primal.prefix))
         for _ in range(self.width.count):

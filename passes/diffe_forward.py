@@ -7,7 +7,6 @@ store double %y, ptr %p          %dy = %dx * %x + %dx * %x
 """
 
 from enzympy.ir.constants import zero
-from enzympy.ir.types import VOID
 from enzympy.ir.values import Function, Instruction, Parameter, Value
 from enzympy.passes import custom_rules
 from enzympy.passes.derivation import Derivation
@@ -17,9 +16,9 @@ from enzympy.rules import moves
 from enzympy.rules.library import Role
 
 
-def differentiate(derivation: Derivation) -> list[Function]:
+def differentiate(derivation: Derivation, sweep_class: "type[TangentSweep]") -> list[Function]:
     for function in derivation.activities.functions:
-        sweep = TangentSweep(derivation, function)
+        sweep = sweep_class(derivation, function)
         sweep.run()
         sweep.drop_phantoms()
         sweep.remove_dead_code()
@@ -70,22 +69,10 @@ class TangentSweep(Sweep):
             return self.companion_phi(instruction, width.type(instruction.type), self.tangent)
         if instruction.opcode == "load":
             return self._load_tangent(instruction) if self.activities.touches_shadow(instruction) else None
-        if jacobian := self.entries(instruction):
-            entries, view = jacobian
+        if jacobian := self.jacobian(instruction):
             total = width.zero(instruction.type)
-            for operand, partial, source, target in entries:
-                tangent, type_ = self.tangent(operand), instruction.type if view is VOID else view
-                if view is not VOID:
-                    tangent = width.each(b, lambda each: b.reinterpret(each, view), tangent)
-                # A tangent that overflowed with its value must vanish where the result stops moving.
-                absorbs = (
-                    (instruction.opcode == "fdiv"
-                    and operand is operands[1])
-                    or (instruction.is_call and "fmuladd" not in instruction.callee)
-                )
-                term = self.derivation.arithmetic.carry(b, tangent, partial, source, target, type_, absorbs)
-                if view is not VOID:
-                    term = width.each(b, lambda each: b.reinterpret(each, instruction.type), term)
+            for entry in jacobian.entries:
+                term = self.carry(b, instruction, entry, jacobian.view, self.tangent(entry.operand))
                 total = self.add(b, instruction, total, term)
             return total
         b.after(instruction)

@@ -4,16 +4,16 @@ from enzympy.diagnostics import EnzympyError
 from enzympy.ir.module import Module, references
 from enzympy.ir.values import Function
 from enzympy.options import Options
-from enzympy.passes import attributes, bulk, diffe_forward, diffe_reverse, linking, refusals
+from enzympy.passes import attributes, bulk, diffe_reverse, linking, refusals, variants
 from enzympy.passes.activity import Activities
 from enzympy.passes.derivation import Derivation
-from enzympy.passes.entry_points import EntryPoints
 from enzympy.passes.locations import Refusal
 from enzympy.passes.points_to import PointsTo
 from enzympy.passes.prepare import WorkingCopy
 from enzympy.passes.program import Program
 from enzympy.passes.registrations import Registrations
 from enzympy.passes.request import Request
+from enzympy.passes.speculation import speculate
 from enzympy.passes.typeanalysis import Types
 from enzympy.passes.versioning import version_loops
 
@@ -23,12 +23,14 @@ class Engine:
 
     def __init__(self, module: Module, options: Options) -> None:
         self.module, self.options = module, options
-        self.registrations = Registrations(module)
+        self.registrations = Registrations(module, options, self.differentiate)
         self._original = set(module.symbols)
         self._entry_points: dict[Request, list[str]] = {}
 
     def analyze(self, request: Request, locate: bool = False) -> Activities:
-        program = Program(WorkingCopy(self.registrations, request.function, locate), request)
+        program = Program(
+            WorkingCopy(self.registrations.for_request(request), request.function, locate), request
+        )
         types = Types(program)
         activities = Activities(PointsTo(types, bulk.expand(types)))
         if (self.options.print_types or self.options.print_activity) and not locate:
@@ -48,14 +50,15 @@ class Engine:
         """The names of the entry points: one, or the two halves of split mode."""
         if request not in self._entry_points:
             self.options.progress(f"differentiating @{request.function}")
-            derivation = Derivation(self.analyze(request))
+            derivation = Derivation(variants.adjust(self.analyze(request)))
+            make_entry_points = variants.entry_points_for(request)
             if derivation.is_forward:
-                functions, record_size = diffe_forward.differentiate(derivation), 0
+                functions, record_size = variants.differentiate(derivation), 0
             else:
                 functions, record_size = diffe_reverse.differentiate(derivation)
             for function in functions:
                 function.prefix, function.suffix = "internal", attributes.lasting(function)
-            entry_points = EntryPoints(derivation, record_size).make()
+            entry_points = make_entry_points(derivation, record_size).make()
             self._entry_points[request] = self._adopt(derivation, functions, entry_points)
         return self._entry_points[request]
 
@@ -66,6 +69,7 @@ class Engine:
         for function in generated.values():
             linking.strip_metadata(function)
             version_loops(derivation, function)
+            speculate(derivation, function)
         derivation.scopes.attach(work)
         for function in generated.values():
             work.define(function)
@@ -76,6 +80,8 @@ class Engine:
         module = self.module
         generated = dict.fromkeys(name for name in module.symbols if name not in self._original)
         mentioned = references("".join(module.symbols[host] for host in hosts))
+        for name in (name for name in mentioned if not module.is_function(name)):
+            generated.pop(name, None)  # The hosts' own messages stay where they are.
         roots = [name for name in mentioned if name in generated and module.has_body(name)]
         if roots and self.options.optimize_derivatives:
             self.options.progress("optimising the derivatives")

@@ -134,7 +134,7 @@ class Layout:
         for index, scale in terms:
             if scale == 1 and (ends := _pointer_difference(index)):
                 self._distances.append((base, *ends))
-            elif not (self._first_elements and scale * known_multiple(index) in (4, 8)):
+            elif not (self._first_elements and {scale, scale * known_multiple(index)} & {4, 8}):
                 self._unify.fold(base, scale * known_multiple(index))
 
     def _bulk(self, call: Instruction, role: Role) -> None:

@@ -64,6 +64,8 @@ def _is_finite(value: Value) -> bool:
 class Arithmetic:
     def __init__(self, width: Width, differentiable: bool) -> None:
         self.width, self.differentiable = width, differentiable
+        self.masks: list[Value] = []
+        """The selects made so far that keep a product zero when one factor is, even if the other overflowed."""
 
     def carry(
         self,
@@ -75,7 +77,7 @@ class Arithmetic:
         type_: Type,
         absorbs: bool,
     ) -> Value:
-        """A derivative for `type_` whose member `target` is `partial` times the member `source` of this one."""
+        """Multiply the member `source` by `partial`, and make it the member `target` of a `type_`."""
 
         def one(whole: Value) -> Value:
             term = self._scale(b, b.extract(whole, *source), partial, absorbs)
@@ -89,37 +91,26 @@ class Arithmetic:
         if not isinstance(partial, Term):
             if partial == -1:
                 return b.emit("fneg", derivative.type, derivative, flags=PRODUCT_FLAGS)
-            return (
-                derivative
-                if partial == 1
-                else b.mul(derivative, partial)
-                if partial
-                else zero(derivative.type)
-            )
+            return derivative if partial == 1 else b.mul(derivative, partial)
         if partial.value.type.scalar is I1:
             return b.select(partial.value, derivative, 0)
         factor = b.splat(partial.value, derivative.type)
+        if self.differentiable and not _is_finite(partial.value):
+            # A test for zero would hide the second derivative, so the product stays a call with a rule.
+            name, type_ = f"scale.{types.mangled(factor.type)}", factor.type
+            with helper(b.module, name, type_, [type_] * 2, f"{INLINE} {PURE}") as made:
+                if body := made.builder:
+                    body.ret(_product(body, made.parameters[0], _unless_zero(body, *made.parameters)))
+            return b.call(made.name, type_, derivative, factor)
         if absorbs and not isinstance(factor, Constant):
-            derivative = (
-                b.select(b.compare("oeq", factor, 0), 0, derivative)
-                if not self.differentiable
-                else derivative
-            )
-        if _is_finite(partial.value):
-            return b.emit("fmul", factor.type, derivative, factor, flags=PRODUCT_FLAGS)
-        if not self.differentiable:
-            return _strong_product(b, derivative, factor)
-        # The test for zero would hide the second derivative, so the product stays a call with a rule.
-        with helper(
-            b.module,
-            f"scale.{types.mangled(factor.type)}",
-            factor.type,
-            [factor.type] * 2,
-            f"{INLINE} {PURE}",
-        ) as made:
-            if body := made.builder:
-                body.ret(_strong_product(body, *made.parameters))
-        return b.call(made.name, factor.type, derivative, factor)
+            derivative = self._mask(b, factor, derivative)
+        return _product(
+            b, derivative, factor if _is_finite(partial.value) else self._mask(b, derivative, factor)
+        )
+
+    def _mask(self, b: Builder, tested: Value, value: Value) -> Value:
+        self.masks.append(_unless_zero(b, tested, value))
+        return self.masks[-1]
 
     def add(
         self,
@@ -148,10 +139,12 @@ class Arithmetic:
         return self.width.each(b, one, first, second)
 
 
-def _strong_product(b: Builder, derivative: Value, partial: Value) -> Value:
-    """Zero if the derivative is, even if the partial overflowed."""
-    safe = b.select(b.compare("oeq", derivative, 0), 0, partial)
-    return b.emit("fmul", safe.type, derivative, safe, flags=PRODUCT_FLAGS)
+def _unless_zero(b: Builder, tested: Value, value: Value) -> Value:
+    return b.select(b.compare("oeq", tested, 0), 0, value)
+
+
+def _product(b: Builder, left: Value, right: Value) -> Value:
+    return b.emit("fmul", left.type, left, right, flags=PRODUCT_FLAGS)
 
 
 def add_bytes(b: Builder, total: Value, term: Value, lanes: Sequence[Lane], where: str) -> Value:

@@ -18,9 +18,9 @@ from enzympy.passes.augment import AugmentedSweep
 from enzympy.passes.derivation import Derivation
 from enzympy.passes.layout import ACCESSES
 from enzympy.passes.points_to import FOREIGN, NESTED
+from enzympy.passes.purity import is_ordered
 from enzympy.passes.request import Mode
 from enzympy.passes.simplify import address_of
-from enzympy.passes.sweep import is_ordered
 from enzympy.passes.typeanalysis import tbaa_type
 from enzympy.rules.library import Role
 

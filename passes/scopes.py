@@ -32,6 +32,10 @@ class Scopes:
         member = next(members(self.pointers.of(pointer)), None)
         return access if member not in self._group else self.tag(access, kind, self._group[member])
 
+    def of(self, access: Instruction) -> Hashable:
+        """Accesses with different scopes do not overlap. None if it has no scope."""
+        return self._tagged.get(access)
+
     def copy(self, original: Instruction, copy: Instruction) -> None:
         if original in self._tagged:
             self._tagged[copy] = self._tagged[original]

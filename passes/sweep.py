@@ -10,6 +10,7 @@ same, so that zeroed bytes are inactive whatever they hold.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from enzympy.analysis import kinds
@@ -21,8 +22,10 @@ from enzympy.ir.parser import symbol
 from enzympy.ir.types import I64, PTR, VOID, Type
 from enzympy.ir.values import Block, Function, Instruction, Parameter, Symbol, Value
 from enzympy.passes.derivation import Derivation
+from enzympy.passes.purity import is_pure
 from enzympy.passes.shadow_memory import Segment, ShadowMemory, join_segments
 from enzympy.passes.simplify import accessed
+from enzympy.passes.speculation import vector_blocks
 from enzympy.rules import bit_tricks, jacobian, moves
 from enzympy.rules.jacobian import Entry
 from enzympy.rules.library import Role
@@ -38,6 +41,12 @@ class CallSite(NamedTuple):
     call: Instruction
 
 
+class Jacobian(NamedTuple):
+    entries: list[Entry]
+    view: Type | None = None
+    """For an integer operation, the floats that its values are taken for."""
+
+
 class Sweep:
     def __init__(self, derivation: Derivation, function: Function) -> None:
         self.derivation, self.function = derivation, function
@@ -49,6 +58,7 @@ class Sweep:
         self.width, self.interface = derivation.width, derivation.interfaces[function]
         self.cfg = Cfg(function)
         self.original = {block: list(block) for block in self.cfg.order}
+        self._vector_blocks = vector_blocks(derivation, self.cfg)
         self.b = Builder(derivation.module, function.blocks[0])
         self.tape = Parameter(PTR, "tape")
         self.memory = ShadowMemory(derivation, self.twins, self.b)
@@ -328,41 +338,54 @@ class Sweep:
 
     # Partial derivatives
 
-    def entries(self, instruction: Instruction) -> tuple[list[Entry], Type] | None:
-        """Emit the Jacobian of an arithmetic instruction. Also gives the type that it treats its values as."""
+    def jacobian(self, instruction: Instruction) -> Jacobian | None:
+        """Emit the partial derivatives of an arithmetic instruction."""
         effects, is_active = self.program.effects(instruction), self.activities.is_active
         if effects and effects.role is Role.MATH:
-            self.b.after(instruction)
-            return jacobian.entries(self.b, instruction, effects.name, is_active), VOID
+            return Jacobian(jacobian.entries(self.b.after(instruction), instruction, effects.name, is_active))
         if instruction.opcode not in bit_tricks.OPCODES or moves.pieces(instruction) is not None:
             return None
         scalar = kinds.uniform_float(self.types.lanes(instruction))
         if not scalar:
             return None
-        self.b.after(instruction)
+        b = self.b.after(instruction)
         entries = [
-            Entry(bit_tricks.source(operand, scalar), bit_tricks.partial(self.b, instruction, index, scalar))
+            Entry(bit_tricks.source(operand, scalar), bit_tricks.partial(b, instruction, index, scalar))
             for index, operand in enumerate(instruction.operands)
             if is_active(operand)
         ]
-        return entries, bit_tricks.float_view(instruction.type, scalar)
+        return Jacobian(entries, bit_tricks.float_view(instruction.type, scalar))
+
+    def carry(self, b: Builder, at: Instruction, entry: Entry, view: Type | None, derivative: Value) -> Value:
+        """Take a tangent from an operand to the result, or an adjoint the other way."""
+        arithmetic, forward = self.derivation.arithmetic, self.derivation.is_forward
+        paths, type_ = (entry[2:], at.type) if forward else (entry[:1:-1], entry.operand.type)
+        # A tangent that overflowed with its value must vanish where the result stops moving.
+        saturates = entry.operand is at.operands[-1] if at.opcode == "fdiv" else at.is_call
+        absorbs = forward and saturates and "fmuladd" not in at.callee
+        if view:
+            derivative = self.width.each(b, lambda each: b.reinterpret(each, view), derivative)
+        term = arithmetic.carry(b, derivative, entry.partial, *paths, view or type_, absorbs)
+        if at.block not in self._vector_blocks and not self.derivation.request.differentiable:
+            self.derivation.masks.update(arithmetic.masks)
+        arithmetic.masks.clear()
+        return self.width.each(b, lambda each: b.reinterpret(each, type_), term) if view else term
 
     def add(self, b: Builder, value: Value, first: Value, second: Value) -> Value:
         """The sum of two derivatives of `value`."""
-        where = (
-            self.program.position(value)
-            if isinstance(value, Instruction) and not value.type.is_float
-            else self.program.position(None)
+        where = self.program.position(
+            value if isinstance(value, Instruction) and not value.type.is_float else None
         )
-        return self.derivation.arithmetic.add(
-            b, first, second, lambda at, leaf: self.types.lanes(value, at, leaf), value.type, where
-        )
+        lanes_of = partial(self.types.lanes, value)
+        return self.derivation.arithmetic.add(b, first, second, lanes_of, value.type, where)
 
     def refuse_if_nonzero(self, b: Builder, operation: Instruction, derivative: Value) -> None:
         """For integer arithmetic on bytes that are floats on some paths only."""
         for direction in self.width.split(b, derivative) if derivative.type.size >= 4 else ():
             where = self.program.position(operation)
-            message = f"{where}: integer `{operation.opcode}` on part of a float has no derivative; use float arithmetic"
+            message = (
+                f"{where}: `{operation.opcode}` on part of a float has no derivative; use float arithmetic"
+            )
             helpers.fail_if(b, pieces.is_significant(b, b.bits(direction)), message)
 
     def drop_phantoms(self) -> None:
@@ -372,25 +395,6 @@ class Sweep:
 
     def remove_dead_code(self) -> None:
         edit.remove_unused(self.function.instructions(), is_pure)
-
-
-_EFFECTFUL = frozenset({"store", "call", "invoke", "atomicrmw", "cmpxchg", "fence", "landingpad", "#mark"})
-
-
-def is_pure(instruction: Instruction) -> bool:
-    """Whether it can be dropped if its result is unused."""
-    if instruction.opcode == "call":
-        return "memory(none)" in instruction.suffix or (
-            instruction.callee.startswith(("llvm.", "enzympy.scale", "enzympy.guarded.load"))
-            and instruction.type.is_float
-        )
-    return (
-        instruction.type is not VOID and instruction.opcode not in _EFFECTFUL and not is_ordered(instruction)
-    )
-
-
-def is_ordered(access: Instruction) -> bool:
-    return "volatile" in access.flags or "atomic" in access.flags
 
 
 def plain_call(call: Instruction, arguments: list[Value]) -> Instruction:

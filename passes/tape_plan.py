@@ -20,8 +20,8 @@ from enzympy.ir.values import Block, Constant, Function, Instruction, Parameter,
 from enzympy.passes.adjoints import ReverseSweep
 from enzympy.passes.augment import AugmentedSweep
 from enzympy.passes.overwrites import Overwrites, Undo, Write
+from enzympy.passes.purity import is_ordered, is_pure
 from enzympy.passes.simplify import address_of
-from enzympy.passes.sweep import is_ordered, is_pure
 from enzympy.rules import maths
 
 ITERATIONS = 32
@@ -61,15 +61,9 @@ def recipe(sweep: AugmentedSweep, value: Value) -> list[Value] | None:
     # With fast-math, rounding may differ the second time, so what selects a path or an element is kept.
     decides = sweep.has_fast_math and value.type.is_integer and any(o.type.is_float for o in value.operands)
     ties = opcode == "fcmp" and value.predicate == "oeq" and not isinstance(value.operands[1], Constant)
-    if (
-        opcode in ("alloca", "freeze", "invoke")
-        or ties
-        or (decides and value in sweep.times)
-        or "guarded" in value.callee
-    ):
+    if opcode in ("alloca", "freeze", "invoke") or ties or (decides and value in sweep.times):
         return None
-    intrinsic = value.callee.startswith(("llvm.smax", "llvm.smin", "llvm.umax", "llvm.umin", "llvm.abs"))
-    return value.operands if is_pure(value) or sweep.is_math(value) or intrinsic else None
+    return value.operands if is_pure(value) or sweep.is_math(value) else None
 
 
 def forward_operands(reverse: ReverseSweep, instruction: Instruction) -> Iterator[Value]:

@@ -124,6 +124,14 @@ class Types:
         region, offset = resolve(place)
         return self._gather(region, offset, size, self._flow[region])
 
+    def behind(self, pointer: Value, size: int) -> int:
+        """The kinds at the start of a long range of memory."""
+        known = self.in_memory(self.layout.place(pointer), size)
+        if self._exact and len(kinds.float_types(known)) > 1:
+            found = kinds.float_types(self._exact._flow[self._exact.layout.place(pointer)[0]])
+            return kinds.settled(known, _fill(found[0], size), size) if len(found) == 1 else known
+        return known
+
     def access_lanes(self, access: Instruction) -> tuple[Lane, ...]:
         value = accessed(access)
         if isinstance(value, Constant) or not self.of(value):
