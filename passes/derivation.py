@@ -60,7 +60,8 @@ class Derivation:
     def _interface(self, function: Function) -> Interface:
         returned = [value for ret in function.returns() for value in ret.operands]
         prefix = "fwddiffe" if self.is_forward else "augmented_"
-        name = self.module.fresh_name(prefix + function.name)
+        # The plain name is that of the entry point, if the requested function is recursive.
+        name = self.module.fresh_name(f"{prefix}{function.name}.body")
         twin, active = (
             any(map(self.activities.has_twin, returned)),
             any(map(self.activities.is_active, returned)),
