@@ -15,13 +15,13 @@ from enzympy.analysis.flow import members
 from enzympy.ir.types import Type
 from enzympy.ir.values import Function, Instruction
 from enzympy.passes.augment import AugmentedSweep
+from enzympy.passes.declared import tbaa_type
 from enzympy.passes.derivation import Derivation
 from enzympy.passes.layout import ACCESSES
 from enzympy.passes.points_to import FOREIGN, NESTED
 from enzympy.passes.purity import is_ordered
 from enzympy.passes.request import Mode
 from enzympy.passes.simplify import address_of
-from enzympy.passes.typeanalysis import tbaa_type
 from enzympy.rules.library import Role
 
 

@@ -9,7 +9,6 @@ and so on. Evidence that conflicts is no error. Those bytes are mixed, and get d
     %y = fmul double %x, %x
 """
 
-import re
 from collections.abc import Hashable, Iterable
 from functools import cache
 from math import gcd
@@ -20,9 +19,9 @@ from enzympy.analysis.kinds import BYTE, Lane, declared, every_byte, part, repea
 from enzympy.analysis.regions import Place, Region, resolve
 from enzympy.ir import types
 from enzympy.ir.constants import integer_of
-from enzympy.ir.module import Module
 from enzympy.ir.types import ArrayType, FloatType, Type
 from enzympy.ir.values import Constant, Instruction, Value
+from enzympy.passes.declared import copied_members, local_floats, ruled_out, tbaa_type
 from enzympy.passes.layout import ACCESSES, Layout
 from enzympy.passes.program import Program
 from enzympy.passes.simplify import accessed, address_of
@@ -33,28 +32,6 @@ CELL = 4
 """Activity and aliasing are tracked for this many bytes at a time."""
 
 _DEFINITE = {"fptosi", "fptoui", "sitofp", "uitofp", "alloca", "getelementptr"}
-_TBAA_TYPES: dict[str, Type] = {
-    **dict.fromkeys(["double", "real(8)"], types.DOUBLE),
-    "float": types.FLOAT,
-    "_Float16": types.HALF,
-    "__bf16": types.BFLOAT,
-    "bool": types.I8,
-    "_Bool": types.I8,
-    "short": types.I16,
-    "int": types.I32,
-    "long": types.I64,
-    "long long": types.I64,
-}
-
-
-def tbaa_type(module: Module, tag: str | None) -> tuple[Type | None, bool]:
-    """The scalar type that a TBAA tag names, and whether it is a member of a struct."""
-    nodes = re.findall(r"!\d+", module.metadata.get(tag or "", ""))
-    name = re.search(r'!"([^"]*)"', module.metadata[nodes[1]]) if len(nodes) > 1 else None
-    if not name:
-        return None, False
-    pointer = name[1].endswith(" pointer") or re.match(r"p\d+ ", name[1])
-    return types.PTR if pointer else _TBAA_TYPES.get(name[1]), nodes[0] != nodes[1]
 
 
 @cache
@@ -254,24 +231,23 @@ class Types:
             return
         self._to_memory(value, place, size)
         if value not in self._pinned and not self._tagged(access):
-            self._from_memory(place, size, value)
+            self._from_memory(place, size, value, ruled_out(list(local_floats(address_of(access), size))))
 
     def _copy(self, call: Instruction) -> None:
         for argument in call.arguments:
             self._show(argument)
         size = self.layout.small_copies.get(call)
+        if not size:
+            return
         places = [self.layout.place(address) for address in call.operands[:2]]
-        for place in places if size else ():
-            assert size
-            self._from_memory(place, size, call)
+        members = list(copied_members(self.program.module, call))
+        floats = [(offset, scalar) for offset, _, scalar in members if isinstance(scalar, FloatType)]
+        floats += [each for address in call.operands[:2] for each in local_floats(address, size)]
+        for place in places:
+            self._from_memory(place, size, call, ruled_out(floats))
             self._to_memory(call, place, size)
-        members = re.findall(
-            r"i64 (\d+), i64 (\d+), (!\d+)",
-            self.program.module.metadata.get(call.metadata.get("tbaa.struct", ""), ""),
-        )
-        for offset, length, tag in members if size else ():
-            if scalar := tbaa_type(self.program.module, tag)[0]:
-                self._tell_memory(resolve(places[0], int(offset)), int(length), _fill(scalar, int(length)))
+        for offset, length, scalar in members:
+            self._tell_memory(resolve(places[0], offset), length, _fill(scalar, length))
 
     def _trust_declarations(self, instructions: Iterable[Instruction]) -> None:
         """Where there is no evidence, believe the types that the caller and the IR declare."""
@@ -327,5 +303,5 @@ class Types:
     def _to_memory(self, node: Hashable, place: Place, size: int) -> None:
         self._flow.connect(node, place[0], lambda known: self._scatter(*place, part(known, 0, size)))
 
-    def _from_memory(self, place: Place, size: int, node: Hashable) -> None:
-        self._flow.connect(place[0], node, lambda known: self._gather(*place, size, known))
+    def _from_memory(self, place: Place, size: int, node: Hashable, unless: int) -> None:
+        self._flow.connect(place[0], node, lambda known: self._gather(*place, size, known) & ~unless)
