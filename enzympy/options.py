@@ -17,5 +17,14 @@ class Options:
     print_activity: bool = False
     truncate_all: str = ""
     """Pairs of float formats, as in `64to32;32to5-10`."""
+    globals_default_inactive: bool = False
+    """Globals have no derivative unless they have a registered shadow."""
+    emptyfn_inactive: bool = False
+    """Functions with neither a body nor a rule have no derivative."""
+    runtime_error: bool = False
+    """A missing derivative stops the program when it is reached, and not the build."""
+    fast_math: bool = True
+    """Whether derivative arithmetic may be reassociated and contracted."""
+    warn: Callable[[str], None] = lambda message: None
     progress: Callable[[str], None] = lambda step: None
     """Told what is about to be done, such as `differentiating @f`."""

@@ -20,8 +20,8 @@ _PIPELINES = {f"default<{name}>": level for name, level in LEVELS.items()}
 # They only say at which level the passes inside them run, and each pass knows that itself.
 _ADAPTORS = {"module", "cgscc", "function", "loop", "loop-mssa"}
 
-# Every result is verified anyway, and nothing needs protecting from the optimiser.
-_NO_OPS = {"verify", "preserve-nvvm"}
+# Every result is verified anyway.
+_NO_OPS = {"verify"}
 
 
 def _own_passes() -> dict[str, Callable[[str, Options], str]]:

@@ -188,12 +188,12 @@ class Activities:
     def _custom_call(self, call: Instruction) -> None:
         """A rule may read and write every shadow that it can reach."""
         objects = self.pointers.reach(self.pointers.of_all([call, *call.arguments]))
-        objects &= self.pointers.duplicated | self.pointers.stack | self.pointers.heap
+        objects &= self.pointers.duplicated | self.pointers.stack | self.pointers.heap | self._own_globals
         self._custom |= objects
         for argument in call.arguments:
             if any(leaf.is_float for _, _, leaf in argument.type.leaves()):
                 self._edge(argument, call)
-                self._useful.add(argument, EVERYTHING if objects else 0)
+                self._useful.add(argument, EVERYTHING if objects or not call.type.size else 0)
         if objects and self.types.may_be_float(call):
             self._varied.add(call, EVERYTHING)
 
@@ -256,6 +256,7 @@ class Activities:
         )
         self._unowned &= ~inactive
         self._own_globals &= ~inactive
+        self._custom &= ~inactive
         result = self.request.result
         self.shared = (
             pointers.reach(pointers.duplicated | self._custom) & ~pointers.constant & ~pointers.globals
@@ -264,7 +265,7 @@ class Activities:
         self.shared |= pointers.returned & (pointers.heap | pointers.stack) if result is Activity.DUP else 0
         self._varied.add(_EVERY_CELL, pointers.duplicated | self._custom)
         self._varied.add(_ANY_CELL, pointers.duplicated | self._custom)
-        self._useful.add(_EVERY_CELL, self.shared)
+        self._useful.add(_EVERY_CELL, self.shared | self._custom)
         for parameter, argument in zip(root.parameters, self.request.arguments, strict=True):
             if argument.activity is not Activity.CONST and self.types.may_be_float(parameter):
                 self._varied.add(parameter, EVERYTHING)
@@ -279,7 +280,7 @@ class Activities:
         ours = pointers.stack | pointers.heap
         unowned = self._unowned | NESTED | (pointers.duplicated if self.request.may_switch_off else 0)
         loaded = pointers.of_all([address_of(each) for each in pointers.accesses if each.opcode != "store"])
-        self.shadowed |= self.shared
+        self.shadowed |= self.shared | self._custom
         state = None
         while state != (self.shadowed, self.ghosted):
             state = self.shadowed, self.ghosted

@@ -13,6 +13,7 @@ from enzympy.ir.constants import number, poison
 from enzympy.ir.parser import symbol
 from enzympy.ir.types import I64, PTR, VOID
 from enzympy.ir.values import Function, Instruction
+from enzympy.passes import custom_rules
 from enzympy.passes.adjoints import ReverseSweep
 from enzympy.passes.augment import AugmentedSweep
 from enzympy.passes.derivation import Derivation
@@ -38,7 +39,7 @@ def differentiate(derivation: Derivation) -> tuple[list[Function], int]:
         reverse.forward.share_common_values()
 
     planner = Planner(reverses, overwrites)
-    undone = planner.choose_undone()
+    undone = planner.choose_undone() | custom_rules.writes_to_undo(overwrites)
     for write in overwrites.listed(undone):
         assert write.instruction
         _undo(reverses[write.instruction.block.function], write, planner.needs_redo(write))

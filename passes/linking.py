@@ -61,7 +61,7 @@ def optimize_apart(user: Module, generated: Collection[str], roots: list[str]) -
         optimized.symbols[name] = optimized.symbols[name].replace("define", "define internal", 1)
     new = {n: text for n, text in optimized.symbols.items() if _LOCAL.match(text) or n not in user.symbols}
     # Signatures may have changed, so a later run must not take these for its own support functions.
-    _copy(user, optimized, new, ((name, name.replace(PREFIX, "enzympy_")) for name in new))
+    _copy(user, optimized, new, ((n, n if n in roots else n.replace(PREFIX, "enzympy_")) for n in new))
 
 
 def _copy(

@@ -13,14 +13,26 @@ from enzympy.ir.parser import symbol
 from enzympy.ir.types import I1, PTR, VOID
 from enzympy.ir.values import Block, Function, Instruction, Value
 from enzympy.options import Options
-from enzympy.passes import tracing
-from enzympy.passes.call_sites import MODES, CallSite, function_operand
+from enzympy.passes import annotations, marks, small_calls, tracing
+from enzympy.passes.call_sites import CallSite, ErrorSite, ForwardSite, ReverseSite
 from enzympy.passes.engine import Engine
+from enzympy.passes.linear import PRODUCT_FLAGS, SUM_FLAGS
 from enzympy.passes.locations import frames_in_input
+from enzympy.passes.markers import BATCH_KINDS, MARKERS
+from enzympy.passes.registrations import RULE_KINDS, named_by
 from enzympy.passes.request import Request
+from enzympy.passes.split_sites import AugmentSite, RecordSite, ReplaySite, SecondHalfSite
 from enzympy.runtime.helpers import fail_if
 
-_ENTRY_POINT = re.compile("__enzyme_(" + "|".join(MODES) + ")")
+SITES: dict[str, type[CallSite]] = {
+    "autodiff": ReverseSite,
+    "fwddiff": ForwardSite,
+    "error_estimate": ErrorSite,
+    "augmentfwd": AugmentSite,
+    "reverse": SecondHalfSite,
+    "fwdsplit": ReplaySite,
+}
+_ENTRY_POINT = re.compile("__enzyme_(" + "|".join(SITES) + ")")
 
 
 def key_of(name: str) -> str | None:
@@ -28,28 +40,54 @@ def key_of(name: str) -> str | None:
     return found[1] if found else None
 
 
-def lower(text: str, options: Options, keys: Collection[str] = tuple(MODES)) -> str:
+def lower(text: str, options: Options, keys: Collection[str] = tuple(SITES)) -> str:
     """Lower the entry points that `keys` names, and all that are nested with them."""
     if "__enzyme_" not in text:
         return text
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), 200_000))  # Chains of values are followed recursively.
-    module = Module(text)
-    if numbered := {name: f"unnamed.{name}" for name in module.symbols if name.isdigit()}:
-        module = Module(rename_symbols(text, numbered))  # Numbers would not survive a move to another module.
+    module = open_module(text, options)
     _Lowering(module, options).run(keys)
     return str(module)
 
 
+def open_module(text: str, options: Options) -> Module:
+    """Parse a module, and put what it registers and marks into the form that the analyses read."""
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), 200_000))  # Chains of values are followed recursively.
+    module = Module(text)
+    if numbered := {name: f"unnamed.{name}" for name in module.symbols if name.isdigit()}:
+        module = Module(rename_symbols(text, numbered))  # Numbers would not survive a move to another module.
+    annotations.apply(module, options)
+    marks.apply(module)
+    small_calls.lower_early(module)
+    return module
+
+
 class _Lowering:
+    """A host is a function that holds entry calls."""
+
     def __init__(self, module: Module, options: Options) -> None:
-        self.module, self.engine = module, Engine(module, options)
+        self.module, self.options, self.engine = module, options, Engine(module, options)
         self.hosts: dict[str, Function] = {}
         self.targets: dict[Instruction, list[str]] = {}
+        """The functions that each entry call may differentiate."""
         for name, text in module.symbols.items():
             if module.has_body(name) and _ENTRY_POINT.search(text, text.index("\n")):
                 self._add_host(module.function(name))
         self.inner = {name: self._hosts_within(host) for name, host in self.hosts.items()}
+        self.replayed, self.reversed = self._targets_of("fwdsplit"), self._targets_of("reverse")
         self.done: list[str] = []
+
+    def run(self, keys: Collection[str]) -> None:
+        for name, host in self.hosts.items():
+            nest = [self.hosts[each] for each in (name, *self.inner[name])]
+            if any(key_of(call.callee) in keys for each in nest for call in self._calls(each)):
+                self._lower_host(host, SITES if self.inner[name] else keys)
+        self._define_markers()
+        if not any(map(self._calls, self.hosts.values())):
+            annotations.remove_globals(self.module)
+            small_calls.lower_late(self.module)
+        self.engine.finish(self.done)
+
+    # Finding
 
     def _calls(self, host: Function) -> list[Instruction]:
         return [
@@ -61,42 +99,43 @@ class _Lowering:
     def _add_host(self, host: Function) -> None:
         for call in self._calls(host):
             self.hosts[host.name] = host
-            operands = call.arguments[function_operand(call) :]
+            operands = call.arguments[tracing.function_operand(call) :]
             self.targets[call] = (operands and tracing.functions_of(self.module, operands[0], host)) or []
             if not self.targets[call]:
                 raise EnzympyError(
                     f"the function that @{call.callee} is to differentiate is not known at compile time",
-                    hint="name it as the first operand; to choose at run time, differentiate a function that makes the choice",
+                    hint="name it as the first operand; to choose at run time, differentiate a function that "
+                    "makes the choice",
                     frames=frames_in_input(self.module, call),
                 )
 
+    def _targets_of(self, key: str) -> set[str]:
+        return {name for call, names in self.targets.items() if key_of(call.callee) == key for name in names}
+
     def _hosts_within(self, host: Function) -> list[str]:
+        """Those that its derivatives reach: as callees, as callbacks or as custom rules."""
         if len(self.hosts) == 1:
             return []
-        roots = [name for call in self._calls(host) for name in self.targets[call]]
-        return [
-            name
-            for name in self.module.reachable(roots, self.module.symbols.__getitem__)
-            if name in self.hosts
-        ]
+        module, calls = self.module, self._calls(host)
 
-    def run(self, keys: Collection[str]) -> None:
-        for name, host in self.hosts.items():
-            if any(
-                key_of(call.callee) in keys
-                for each in (name, *self.inner[name])
-                for call in self._calls(self.hosts[each])
-            ):
-                self._lower_host(host, keys if not self.inner[name] else MODES)
-        self._define_markers()
-        self.engine.finish(self.done)
+        def mentions(name: str) -> str:
+            return module.symbols[name] + " ".join(
+                symbol(rule).text for rule in named_by(module, name, RULE_KINDS)
+            )
+
+        roots = [name for call in calls for name in self.targets[call]]
+        for operand in (each for call in calls for each in call.arguments if each.type.is_pointer):
+            roots += tracing.functions_of(module, operand, host) or ()
+        return [name for name in module.reachable(roots, mentions) if name in self.hosts]
+
+    # Replacing
 
     def _lower_host(self, host: Function, keys: Collection[str]) -> None:
         if host.name in self.done:
             return
         self.done.append(host.name)
         for name in self.inner[host.name]:
-            self._lower_host(self.hosts[name], MODES)
+            self._lower_host(self.hosts[name], SITES)
         nested = any(host.name in inner for inner in self.inner.values())
         calls = [call for call in self._calls(host) if nested or key_of(call.callee) in keys]
         frames = {call: frames_in_input(self.module, call) for call in calls}
@@ -111,48 +150,31 @@ class _Lowering:
         self.module.define(host)
 
     def _lower_call(self, call: Instruction, nested: bool) -> None:
-        module, key, operands = self.module, key_of(call.callee) or "", call.operands
-
-        def derive(request: Request) -> list[Function]:
-            return [
-                module.declaration(name)
-                for name in self.engine.differentiate(request._replace(differentiable=nested))
-            ]
-
-        b = Builder(module, call.block)
+        """Try each function that the call may name in turn. The blocks of all lead to `after`."""
+        b, head = Builder(self.module, call.block), call.block
         pad = call.blocks[1] if call.opcode == "invoke" else None
-        head, after = (
-            call.block,
-            edit.split_edge(call.block, call.blocks[0]) if pad else edit.split_before(call),
-        )
+        after = edit.split_edge(head, call.blocks[0]) if pad else edit.split_before(call)
         call.unlink()
         b.at_end(head)
-        results: list[tuple[Value, Block]] = []
+        pointer, results = call.operands[tracing.function_operand(call)], list[tuple[Value, Block]]()
+        is_certain = tracing.function_of(self.module, pointer) is not None
         for name in self.targets[call]:
-            other = None
-            if len(self.targets[call]) > 1:
+            if not is_certain:
                 chosen, other = b.new_block(), b.new_block()
-                pointer = b.reinterpret(operands[function_operand(call)], PTR)
-                b.branch(b.compare("eq", pointer, symbol(name, PTR)), chosen, other)
+                address = b.reinterpret(pointer, PTR)
+                b.branch(b.compare("eq", address, symbol(name, PTR)), chosen, other)
                 b.at_end(chosen)
-            site = CallSite(b, call, key, module.declaration(name), derive)
-            result = site.lower()
-            b.jump(after)
-            if pad:
-                _unwind_to(site.made, pad, head)
-            results.append(
-                (
-                    result,
-                    next(
-                        block
-                        for block in (b.block, *reversed(b.block.function.blocks))
-                        if after in block.successors
-                    ),
-                )
+            site = self._site(call, name)(
+                b, call, self.module.declaration(name), lambda r: self._derive(r, nested)
             )
-            if other:
+            result = site.lower()
+            end = b.insert(Instruction("br", blocks=[after]))
+            for made in site.made if pad else ():
+                _unwind_to(made, call.blocks[1], head)
+            results.append((result, end.block))
+            if not is_certain:
                 b.at_end(other)
-        if len(results) > 1:
+        if not is_certain:
             fail_if(b, number(I1, 1), f"@{call.callee} was given a function that it was not compiled for")
             b.emit("unreachable", VOID)
         for phi in pad.phis if pad else ():
@@ -161,16 +183,36 @@ class _Lowering:
             merged = b.phi(after, call.type, results)
             merged.name = call.name  # Debug records refer to it by name.
             call.replace_with(merged)
-        call.set_operands(())
-        _erase_marker_loads(operands)
+        tracing.release_operands(call)
+
+    def _site(self, call: Instruction, function: str) -> type[CallSite]:
+        site = SITES[key_of(call.callee) or ""]
+        if site is not AugmentSite or function not in self.replayed:
+            return site
+        if function in self.reversed:
+            raise EnzympyError(
+                f"the tapes of @{function} go to both `__enzyme_reverse` and `__enzyme_fwdsplit`, which need "
+                "different ones",
+                hint=f"use a function that only calls @{function} for one of the two",
+            )
+        return RecordSite
+
+    def _derive(self, request: Request, nested: bool) -> list[Function]:
+        module, known = self.module, set(self.module.symbols)
+        names = self.engine.differentiate(request._replace(differentiable=nested))
+        generated = [name for name in module.symbols if name not in known]
+        small_calls.count_level(module, generated)
+        for name in () if self.options.fast_math else generated:
+            module.symbols[name] = re.sub(rf" ({SUM_FLAGS}|{PRODUCT_FLAGS})\b", "", module.symbols[name])
+        return [module.declaration(name) for name in names]
 
     def _define_markers(self) -> None:
         """Markers are often declared and never defined, yet unoptimised code may still copy them."""
-        for name in {name for host in self.done for name in references(self.module.symbols[host])}:
-            if name.startswith("enzyme_") and re.match(r"@\S+ = external ", self.module.symbols[name]):
-                self.module.symbols[name] = (
-                    f"@{name} = weak global {self.module.variable(name).type} zeroinitializer"
-                )
+        module = self.module
+        declared = [n for n, text in module.symbols.items() if re.match(r"@enzyme_\w+ = external ", text)]
+        used = references("".join(filter(lambda text: "@enzyme_" in text[1:], module.symbols.values())))
+        for name in (name for name in declared if name in used and name in MARKERS + BATCH_KINDS):
+            module.symbols[name] = f"@{name} = weak global {module.variable(name).type} zeroinitializer"
 
 
 def _unwind_to(call: Instruction, pad: Block, original: Block) -> None:
@@ -180,18 +222,3 @@ def _unwind_to(call: Instruction, pad: Block, original: Block) -> None:
     call.opcode = "invoke"
     for phi in pad.phis:
         phi.set_incoming([*phi.edges(), (phi.incoming(original), call.block)])
-
-
-def _erase_marker_loads(operands: list[Value]) -> None:
-    for operand in dict.fromkeys(operands):
-        if (
-            isinstance(operand, Instruction)
-            and operand.opcode == "load"
-            and not operand.users
-            and tracing.marker_of(operand)
-        ):
-            records = (
-                each.suffix for each in operand.block.function.instructions() if each.opcode == "#record"
-            )
-            if not any(re.search(rf"%{re.escape(operand.name)}\b", record) for record in records):
-                operand.erase()

@@ -4,11 +4,12 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 
 from enzympy.ir.builder import Builder
-from enzympy.ir.types import I64, PTR, IntType, Type, VectorType
+from enzympy.ir.types import DOUBLE, I64, PTR, FloatType, IntType, StructType, Type, VectorType
 from enzympy.ir.values import Instruction, Parameter, Value
 from enzympy.passes import tracing
 from enzympy.passes.locations import Refusal
 from enzympy.passes.request import Activity
+from enzympy.passes.results import assemble, pointee_type, scalar_types, scalars
 
 ACTIVITIES = {
     "enzyme_const": Activity.CONST,
@@ -20,18 +21,18 @@ RESULTS = {
     "enzyme_active_return": Activity.OUT,
     "enzyme_dup_return": Activity.DUP,
 }
+BATCH_KINDS = ("enzyme_scalar", "enzyme_vector", "enzyme_buffer")
 WITH_OPERAND = ("enzyme_width", "enzyme_tape", "enzyme_allocated")
 FLAGS = (
-    *(
-        "enzyme_primal_return",
-        "enzyme_noret",
-        "enzyme_runtime_activity",
-        "enzyme_strong_zero",
-        "enzyme_nofree",
-    ),
-    *("enzyme_not_overwritten", *RESULTS),
+    "enzyme_primal_return",
+    "enzyme_noret",
+    "enzyme_runtime_activity",
+    "enzyme_strong_zero",
+    "enzyme_nofree",
+    "enzyme_not_overwritten",
+    *RESULTS,
 )
-_KNOWN = (*ACTIVITIES, *WITH_OPERAND, *FLAGS, "enzyme_byref", "enzyme_interleave")
+MARKERS = (*ACTIVITIES, *WITH_OPERAND, *FLAGS, "enzyme_byref", "enzyme_interleave")
 
 
 @dataclass
@@ -39,6 +40,10 @@ class Operand:
     activity: Activity
     primal: Value
     shadows: list[Value] = field(default_factory=list)
+
+    @property
+    def is_duplicated(self) -> bool:
+        return self.activity is Activity.DUP
 
 
 def default_activity(type_: Type, forward: bool) -> Activity:
@@ -50,10 +55,27 @@ def default_activity(type_: Type, forward: bool) -> Activity:
     return Activity.CONST
 
 
+def convert(b: Builder, value: Value, type_: Type) -> Value | None:
+    """An operand as the type of its parameter, or None if the two differ in more than spelling."""
+    given = value.type
+    if given is type_:
+        return value
+    if given.is_pointer and type_.is_pointer:
+        return b.emit("addrspacecast", type_, value)
+    if isinstance(given, VectorType) and isinstance(type_, VectorType) and given.size == type_.size:
+        return b.reinterpret(value, type_)
+    if (given.is_aggregate or type_.is_aggregate) and scalar_types(given) == scalar_types(type_):
+        return assemble(b, type_, iter(scalars(b, value)))
+    # A variadic call promotes `float` to `double`, and short integers to `int`.
+    promoted = given is DOUBLE and isinstance(type_, FloatType) and type_.size < 8
+    shortened = isinstance(given, IntType) and isinstance(type_, IntType) and type_.bits < min(given.bits, 32)
+    return b.resize(value, type_) if promoted or shortened else None
+
+
 class Operands:
     """A cursor over the operands after the function. Conversions are emitted through `b`."""
 
-    known: tuple[str, ...] = _KNOWN
+    known: tuple[str, ...] = MARKERS
 
     def __init__(self, b: Builder, call: Instruction, first: int) -> None:
         self.b, self.call = b, call
@@ -65,7 +87,9 @@ class Operands:
         for value, attributes in listed:
             marker = tracing.marker_of(value)
             if marker and marker not in self.known:
-                nearest = "".join(f"did you mean `{name}`? " for name in get_close_matches(marker, _KNOWN, 1))
+                nearest = "".join(
+                    f"did you mean `{name}`? " for name in get_close_matches(marker, self.known, 1)
+                )
                 raise self.error(
                     f"unknown marker `{marker}`", f"{nearest}Names that start with `enzyme_` are reserved"
                 )
@@ -122,29 +146,28 @@ class Operands:
         self.position += 1
         if not type_:
             return value
-        if by_reference or ("byval" in attributes and type_ is not PTR):
+        if value.type.is_pointer and (by_reference or ("byval" in attributes and type_ is not PTR)):
             return self.b.load(type_, value)
-        return self._convert(value, type_, what)
+        if converted := convert(self.b, value, type_):
+            return converted
+        hint = (
+            "cast it to the parameter's type; a struct passed in registers is one operand for each register"
+        )
+        raise self.error(f"{what} has type {value.type}, but should have type {type_}", hint)
 
-    def _convert(self, value: Value, type_: Type, what: str) -> Value:
-        given, b = value.type, self.b
-        if given is type_:
-            return value
-        if given.is_pointer and type_.is_pointer:
-            return b.emit("addrspacecast", type_, value)
-        if isinstance(given, VectorType) and isinstance(type_, VectorType) and given.size == type_.size:
-            return b.reinterpret(value, type_)
-        # A variadic call promotes `float` to `double`, and short integers to `int`.
-        promoted = (
-            given.text == "double" and type_.is_float and type_.size < 8 and not isinstance(type_, VectorType)
-        )
-        shortened = (
-            isinstance(given, IntType) and isinstance(type_, IntType) and type_.bits < min(given.bits, 32)
-        )
-        if promoted or shortened:
-            return b.resize(value, type_)
-        hint = "cast it to the parameter's type; a struct passed in registers counts as one operand for each register"
-        raise self.error(f"{what} has type {given}, but should have type {type_}", hint)
+    def take_by_value(self, what: str) -> Value:
+        """The next value, of any type, loaded if the call passes it `byval`."""
+        attributes = "" if self.exhausted else self._items[self.position][2]
+        inside = pointee_type(self.b.module, attributes, "byval")
+        return self.b.load(inside, self.take(None, what)) if inside else self.take(None, what)
+
+    def take_spread(self, type_: Type, what: str) -> Value:
+        """Like `take`, for a struct that the ABI may have spread over several operands."""
+        members = [type_.member(n)[1] for n in range(type_.count)] if isinstance(type_, StructType) else []
+        following = [value.type for _, value, _ in self._items[self.position :]][: len(members)]
+        if members and following == members:
+            return self.b.pack(type_, [self.take(member, what) for member in members])
+        return self.take(type_, what)
 
     def arguments(self, parameters: list[Parameter], function: str, forward: bool) -> list[Operand]:
         interleaved = any(marker == "enzyme_interleave" for marker, _, _ in self._items)
@@ -152,13 +175,8 @@ class Operands:
         for number, parameter in enumerate(parameters, 1):
             what = f"argument {number} of @{function}"
             marker = self._marker(*ACTIVITIES)
-            activity = (
-                ACTIVITIES[marker]
-                if marker
-                else activity
-                if interleaved
-                else default_activity(parameter.type, forward)
-            )
+            if marker or not interleaved:
+                activity = ACTIVITIES[marker] if marker else default_activity(parameter.type, forward)
             if activity is Activity.OUT and (
                 forward or default_activity(parameter.type, False) is Activity.DUP
             ):
@@ -175,7 +193,7 @@ class Operands:
                 self._take_shadows(*postponed.pop())
         if interleaved and not self._marker("enzyme_interleave"):
             raise self.error(
-                f"@{function} has {len(parameters)} parameters, but more come before `enzyme_interleave`",
+                f"@{function} has {len(parameters)} parameters, but more precede `enzyme_interleave`",
                 "remove them",
             )
         for pending in postponed:
@@ -197,7 +215,5 @@ class Operands:
         if not self.exhausted:
             extra = len(self._items) - self.position
             hint = "integers take no shadow unless marked `enzyme_dup`, and in reverse mode neither do floats"
-            raise self.error(
-                f"{extra} operand{'s are' if extra > 1 else ' is'} left over after the arguments of @{function}",
-                hint,
-            )
+            count = f"{extra} operands are" if extra > 1 else "1 operand is"
+            raise self.error(f"{count} left over after the arguments of @{function}", hint)

@@ -3,15 +3,17 @@
 from enzympy.analysis import kinds
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import number
-from enzympy.ir.types import I1
-from enzympy.ir.values import Constant, Instruction, Symbol
+from enzympy.ir.types import I1, I32, VOID
+from enzympy.ir.values import Constant, Instruction, Symbol, Value
+from enzympy.passes import scanning
 from enzympy.passes.activity import Activities
 from enzympy.passes.indirect_calls import UNLISTED
 from enzympy.passes.locations import Refusal
-from enzympy.passes.simplify import accessed
-from enzympy.rules import bit_tricks, moves
+from enzympy.passes.points_to import FOREIGN
+from enzympy.passes.simplify import accessed, address_of
+from enzympy.rules import bit_tricks, library, moves
 from enzympy.rules.library import Role
-from enzympy.runtime.helpers import fail_if
+from enzympy.runtime.helpers import fail_if, text
 
 _INACTIVE = 'if no derivative passes through it, mark it `__attribute__((annotate("enzyme_inactive")))`'
 
@@ -19,15 +21,30 @@ _INACTIVE = 'if no derivative passes through it, mark it `__attribute__((annotat
 def check(activities: Activities) -> None:
     program = activities.program
     for instruction in activities.instructions:
-        if program.role(instruction) is Role.UNKNOWN:
-            if reason := _why_active(activities, instruction):
-                _refuse_call(activities, instruction, reason)
-        elif instruction.opcode in ("atomicrmw", "cmpxchg"):
-            _check_atomic(activities, instruction)
-        elif instruction.opcode == "indirectbr" and not program.request.mode.name == "FORWARD":
-            raise Refusal("a computed `goto` cannot be reversed", at=instruction, hint="use a `switch`")
-        elif instruction.type.is_integer and activities.is_active(instruction):
-            _check_integer(activities, instruction)
+        try:
+            _check(activities, instruction)
+        except Refusal as refusal:
+            if not program.registrations.options.runtime_error or instruction.opcode == "indirectbr":
+                raise
+            b = Builder(program.module, instruction.block, instruction)
+            message = f"enzympy: {program.position(instruction)}: {refusal.reason}"
+            b.call("puts", I32, text(program.module, message))
+            b.call("exit", VOID, number(I32, 1))
+
+
+def _check(activities: Activities, instruction: Instruction) -> None:
+    program = activities.program
+    if program.role(instruction) is Role.UNKNOWN:
+        if reason := _why_active(activities, instruction):
+            _refuse_call(activities, instruction, reason)
+    elif program.role(instruction) is Role.INERT:
+        _check_bytes(activities, instruction)
+    elif instruction.opcode in ("atomicrmw", "cmpxchg"):
+        _check_atomic(activities, instruction)
+    elif instruction.opcode == "indirectbr" and not program.request.mode.name == "FORWARD":
+        raise Refusal("a computed `goto` cannot be reversed", at=instruction, hint="use a `switch`")
+    elif instruction.type.is_integer and activities.is_active(instruction):
+        _check_integer(activities, instruction)
 
 
 def _why_active(activities: Activities, call: Instruction) -> str | None:
@@ -40,7 +57,7 @@ def _why_active(activities: Activities, call: Instruction) -> str | None:
     if any(map(activities.is_varied, call.arguments)):
         return "is passed an active value"
     varied = activities.varied_objects()
-    if "memory(none)" not in attributes and pointers.reach(pointers.of_all(call.arguments)) & varied:
+    if "memory(none)" not in attributes and _reach(activities, call.arguments) & varied:
         return "is passed a pointer to active memory"
     user = program.registrations.module
     for value, mask in (
@@ -52,18 +69,54 @@ def _why_active(activities: Activities, call: Instruction) -> str | None:
     return None
 
 
+def _reach(activities: Activities, arguments: list[Value]) -> int:
+    """The objects that a callee can get at, also through pointers that outside code stored."""
+    pointers = activities.pointers
+    reached = pointers.reach(pointers.of_all(arguments))
+    loads = (access for access in pointers.accesses if access.opcode == "load")
+    leads_outside = any(pointers.of(address_of(load)) & reached and pointers.of(load) & FOREIGN for load in loads)
+    return reached | FOREIGN if leads_outside else reached
+
+
+def _points_to_active_floats(activities: Activities, pointer: Value) -> bool:
+    if not pointer.type.is_pointer or not activities.pointers.of(pointer) & activities.varied_objects():
+        return False
+    known = activities.types.in_memory(activities.types.layout.place(pointer), 1)
+    return bool(known & kinds.FLOAT_BYTE) and not known & (kinds.INTEGER | kinds.POINTER_BYTE)
+
+
+def _check_bytes(activities: Activities, call: Instruction) -> None:
+    """Input and output are inactive, unless they are a way to copy floats or we cannot tell what they replace."""
+    program = activities.program
+    effects = program.effects(call)
+    if effects not in (library.SCAN, library.STRING_METHOD, library.RAW_OUTPUT):
+        return
+    # References, which have a known size, are to strings, streams and numbers that are formatted.
+    pointers = [a for n, a in enumerate(call.arguments) if "dereferenceable" not in call.argument_attributes(n)]
+    if not any(_points_to_active_floats(activities, pointer) for pointer in pointers):
+        return
+    if effects is library.SCAN:
+        if scanning.targets(program.module, call) is None:
+            reason = f"@{call.callee} may overwrite active floats, and its format does not show which"
+            raise Refusal(reason, at=call, hint="use a literal format without `n$`, or read into a variable first")
+    elif effects is library.STRING_METHOD or library.RAW_INPUT in map(program.effects, activities.instructions):
+        raise Refusal(
+            f"@{call.callee} is passed the bytes of active floats, which would come back without a derivative",
+            at=call,
+            hint=f"keep them in an array or a vector; or move the call to a function and, {_INACTIVE}",
+        )
+
+
 def _refuse_call(activities: Activities, call: Instruction, reason: str) -> None:
     module, callee = activities.program.module, call.operands[-1]
-    if UNLISTED in call.suffix:
-        # Usually the pointer is one of the candidates, and this call is never reached.
+    if UNLISTED in call.suffix or library.RARE in call.suffix:
+        # Usually a candidate or a model takes the call, and this one is never reached.
         message = (
-            "an indirect call with active data leads to a function whose address is not taken in this module"
+            f"@{call.callee} has no derivative for these types or options; write it out as a loop"
+            if library.RARE in call.suffix
+            else "an indirect call with active data leads to a function whose address is not taken in this module"
         )
-        fail_if(
-            Builder(module, call.block, call),
-            number(I1, 1),
-            f"{activities.program.position(call)}: {message}",
-        )
+        fail_if(Builder(module, call.block, call), number(I1, 1), f"{activities.program.position(call)}: {message}")
     elif not isinstance(callee, Constant):
         hint = "pass the file that defines the function and takes its address to enzympy too"
         raise Refusal(

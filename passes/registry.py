@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import lru_cache, partial
 
 from enzympy.options import Options
+from enzympy.passes.annotations import preserve
 from enzympy.passes.lowering import lower
 
 Pass = Callable[[str, Options], str]
@@ -54,10 +55,11 @@ def _analysis(printer: Pass, text: str, options: Options) -> str:
 
 PASSES: dict[str, Pass] = {
     "enzyme": _enzyme,
+    "preserve-nvvm": preserve,
     "typeanalysis": partial(_analysis, _print_types),
     "activity": partial(_analysis, _print_activity),
-    "diffe-forward": partial(lower, keys=["fwddiff"]),
-    "diffe-reverse": partial(lower, keys=["autodiff", "augmentfwd", "reverse"]),
+    "diffe-forward": partial(lower, keys=["fwddiff", "error_estimate"]),
+    "diffe-reverse": partial(lower, keys=["autodiff", "augmentfwd", "reverse", "fwdsplit"]),
     "print-type-analysis": _print_types,
     "print-activity-analysis": _print_activity,
 }

@@ -13,6 +13,15 @@ class Mode(Enum):
     """Reverse mode as two functions, with a tape in between."""
 
 
+class Variant(Enum):
+    """Relatives of forward mode."""
+
+    ERROR = "error"
+    RECORD = "record"
+    REPLAY = "replay"
+    """These two are the halves of split forward mode."""
+
+
 class Activity(Enum):
     CONST = "const"
     OUT = "out"
@@ -38,3 +47,4 @@ class Request(NamedTuple):
     """A duplicated argument may be its own shadow at run time."""
     differentiable: bool = False
     """Another request will differentiate the result of this one."""
+    variant: Variant | None = None

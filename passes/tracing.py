@@ -9,14 +9,15 @@ from enzympy.ir.types import METADATA, ArrayType, StructType, Type
 from enzympy.ir.values import Compound, Constant, Expression, Function, Instruction, Parameter, Symbol, Value
 
 
+def function_operand(call: Instruction) -> int:
+    """Where an entry call has its function."""
+    return 1 if "sret" in call.argument_attributes(0) else 0
+
+
 def _definition(value: Value) -> Instruction | None:
-    return (
-        value.instruction
-        if isinstance(value, Expression)
-        else value
-        if isinstance(value, Instruction)
-        else None
-    )
+    if isinstance(value, Expression):
+        return value.instruction
+    return value if isinstance(value, Instruction) else None
 
 
 def _base_and_offset(address: Value) -> tuple[Value, int | None]:
@@ -61,7 +62,7 @@ def origins(value: Value) -> list[Value]:
             pending += [source for source in dict.fromkeys(sources) if source not in pending]
         else:
             found.append(each)
-    return found
+    return found or [value]
 
 
 def marker_of(value: Value) -> str | None:
@@ -75,6 +76,30 @@ def marker_of(value: Value) -> str | None:
             names.add(origin.name)
     markers = {name for name in names if name.startswith("enzyme_")}
     return markers.pop() if len(markers) == 1 else None
+
+
+def release_operands(call: Instruction) -> None:
+    """Let go of the operands of a call that has been replaced, and erase the loads of its markers."""
+    operands = call.operands
+    call.set_operands(())
+    for operand in dict.fromkeys(operands):
+        if (
+            isinstance(operand, Instruction)
+            and operand.opcode == "load"
+            and not operand.users
+            and marker_of(operand)
+        ):
+            operand.erase()
+
+
+def string_of(module: Module, value: Value) -> str | None:
+    """The C string that a constant points to."""
+    base, offset = _base_and_offset(value)
+    is_variable = isinstance(base, Symbol) and not module.is_function(base.name)
+    content = module.variable(base.name).initializer if is_variable and offset == 0 else None
+    if not isinstance(content, Constant) or not content.text.startswith('c"'):
+        return None
+    return content.text[2:-1].removesuffix("\\00")
 
 
 def constant_of(module: Module, value: Value) -> int | None:
@@ -102,6 +127,17 @@ def _is_only_read(module: Module, variable: Symbol) -> bool:
     lines = (line for text in module.symbols.values() if variable.text in text for line in text.split("\n"))
     private = "internal" in module.variable(variable.name).prefix
     return private and all(" = load " in line for line in lines if mention.search(line))
+
+
+def function_of(module: Module, value: Value) -> str | None:
+    """The function that a value is certain to be."""
+    origin, *others = origins(value)
+    if others or not isinstance(origin, Symbol):
+        return None
+    if module.is_function(origin.name):
+        return origin.name
+    alias = module.variable(origin.name)
+    return function_of(module, alias.initializer) if alias.kind == "alias" and alias.initializer else None
 
 
 def functions_of(module: Module, value: Value, inside: Function, depth: int = 0) -> list[str] | None:
@@ -137,16 +173,24 @@ def _function_sources(module: Module, value: Value, inside: Function) -> list[tu
             for each in returned
         ]
     if isinstance(value, Parameter):
-        index = inside.parameters.index(value)
-        callers = [
-            module.function(n)
-            for n, text in module.symbols.items()
-            if module.has_body(n)
-            and inside.name in text
-            and inside.name in references(text.partition("\n")[2])
-        ]
-        return [(c.operands[index], f) for f in callers for c in f.instructions() if c.callee == inside.name]
+        return _passed_for(module, inside.parameters.index(value), inside.name)
     return None
+
+
+def _passed_for(module: Module, index: int, function: str) -> list[tuple[Value, Function]]:
+    """What callers pass for a parameter. Of an entry call, that is any function among its operands."""
+    found = []
+    for name, text in module.symbols.items():
+        if module.has_body(name) and function in text and function in references(text.partition("\n")[2]):
+            caller = module.function(name)
+            for call in (each for each in caller.instructions() if each.is_call):
+                named = call.arguments[function_operand(call) :]
+                if call.callee == function:
+                    found += [(argument, caller) for argument in call.arguments[index : index + 1]]
+                elif "__enzyme_" in call.callee and named and function_of(module, named[0]) == function:
+                    pointers = [each for each in named[1:] if each.type.is_pointer and name != function]
+                    found += [(each, caller) for each in pointers if functions_of(module, each, caller, 4)]
+    return found
 
 
 def object_of(module: Module, pointer: Value) -> Value | None:

@@ -27,6 +27,12 @@ FLAGS = {
     "enzyme-print-type": Flag(click.BOOL, "print_types"),
     "enzyme-print-activity": Flag(click.BOOL, "print_activity"),
     "enzyme-truncate-all": Flag(click.STRING, "truncate_all"),
+    "enzyme-globals-default-inactive": Flag(click.BOOL, "globals_default_inactive"),
+    "enzyme-emptyfn-inactive": Flag(click.BOOL, "emptyfn_inactive"),
+    "enzyme-runtime-error": Flag(click.BOOL, "runtime_error"),
+    "enzyme-fast-math": Flag(click.BOOL, "fast_math"),
+    # A derivative frees what its function frees, and nothing else of the function's.
+    **_ignored("free-internal-allocations"),
     # These choose between a safe and an unsafe analysis. Ours is always the safe one.
     **_ignored("strong-zero loose-types strict-aliasing rust-type global-activity lower-globals"),
     **_ignored("assume-unknown-nofree auto-sparsity"),

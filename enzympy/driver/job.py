@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 from enzympy.diagnostics import EnzympyError
@@ -47,7 +48,7 @@ class Job(NamedTuple):
 def execute(job: Job) -> int:
     """Returns the exit status."""
     names = [name for description in job.passes for name in parse_pipeline(description)]
-    options = apply_flags(Options(optimize_derivatives=job.level > 0), job.flag)
+    options = apply_flags(Options(optimize_derivatives=job.level > 0, warn=cache(warn)), job.flag)
     pipeline = Pipeline(options, job.print_after_all)
     inputs: list[Input] = []
     try:

@@ -116,7 +116,7 @@ class StructType(Type):
             field_align = 1 if packed else field.align
             self.offsets.append(round_up(end, field_align))
             end, align = self.offsets[-1] + field.stride, max(align, field_align)
-        body = "{ " + ", ".join(field.text for field in fields) + " }"
+        body = "{ " + ", ".join(field.text for field in fields) + " }" if fields else "{}"
         super().__init__(name or (f"<{body}>" if packed else body), round_up(end, align), align)
 
     def member(self, index: int) -> tuple[int, Type]:

@@ -146,7 +146,8 @@ def defer(b: Builder, tape: Value, release: Value, arguments: list[Value]) -> In
             _push(body, word(body, header, DEFERRED), node)
             body.ret()
     words = [*(b.resize(b.bits(value), I64) for value in arguments[1:]), zero(I64), zero(I64)]
-    return b.call(made.name, VOID, tape, release, arguments[0], *words[:2])
+    first = arguments[0] if arguments[0].type.is_pointer else b.reinterpret(b.resize(arguments[0], I64), PTR)
+    return b.call(made.name, VOID, tape, release, first, *words[:2])
 
 
 def redo_later(b: Builder, tape: Value, address: Value, size: Operand) -> None:
