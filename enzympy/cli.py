@@ -3,6 +3,7 @@
 import gc
 import signal
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
@@ -29,6 +30,12 @@ def _print_passes(context: click.Context, _: click.Parameter, wanted: bool) -> N
         context.exit()
 
 
+def _print_include_dir(context: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        click.echo(Path(__file__).resolve().with_name("include"))
+        context.exit()
+
+
 @click.command(
     cls=OptCommand, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
 )
@@ -52,6 +59,13 @@ def _print_passes(context: click.Context, _: click.Parameter, wanted: bool) -> N
 @click.option("-time-passes", is_flag=True, help="Print the time of each stage to stderr.")
 @click.option(
     "-print-passes", is_flag=True, expose_value=False, callback=_print_passes, help="List the passes."
+)
+@click.option(
+    "-include-dir",
+    is_flag=True,
+    expose_value=False,
+    callback=_print_include_dir,
+    help="Print the folder of the C and C++ headers.",
 )
 @click.option(
     "--version", is_flag=True, expose_value=False, callback=_print_version, help="Show the version."

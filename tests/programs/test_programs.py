@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
-from toolchain import CLANGS, EIGEN, ENZYMPY, NEWEST, run
+from toolchain import CLANGS, EIGEN, ENZYMPY, NEWEST, ROOT, run
 
 HERE = Path(__file__).parent
 PROGRAMS = sorted(
@@ -42,7 +42,7 @@ def compile_to_ir(source, clang, flags, folder):
 
 
 def build_and_run(source, clang, level, link_flags, folder):
-    flags = [f"-O{level}", f"-I{HERE}", *directive(source, "flags")]
+    flags = [f"-O{level}", f"-I{HERE}", f"-I{ROOT}/enzympy/include", *directive(source, "flags")]
     if "<Eigen/" in source.read_text():
         if EIGEN is None:
             pytest.skip("needs Eigen")
