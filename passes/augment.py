@@ -40,8 +40,6 @@ class AugmentedSweep(Sweep):
             each: time for time, each in enumerate(i for block in self.original.values() for i in block)
         }
         self.returned = [value for ret in function.returns() for value in ret.operands]
-        flags = {flag for each in self.times if each.type.is_float for flag in each.flags.split()}
-        self.has_fast_math = bool(flags & {"fast", "reassoc", "contract", "arcp", "afn"})
         self.keeps_frame = function is self.program.root and derivation.request.mode is Mode.REVERSE
         """Whether the reverse half runs in the same call, with the stack and all values still there."""
         self.record = Parameter(PTR, "record")

@@ -45,6 +45,10 @@ class Derivation:
         """The accesses that test for a shadow, each with its primal pointer and its alignment."""
         self.masks: set[Value] = set()
         """Those of `Arithmetic.masks` that are in scalar code."""
+        flags = {flag for each in activities.instructions for flag in each.flags.split()}
+        self.has_fast_math = bool(flags & {"fast", "reassoc", "contract", "arcp", "afn"})
+        self.exact: set[Value] = {each for each in activities.instructions if each.is_call}
+        """The calls that have to give just what the primal's would."""
         self.interfaces = {function: self._interface(function) for function in activities.functions}
         self.global_shadows = {
             value: self._shadows_of(value)
@@ -52,7 +56,7 @@ class Derivation:
             if isinstance(value, Symbol) and mask & activities.shadowed
         }
         self.on_heap = self._find_heap_shadows()
-        """Objects whose shadows come from their own allocator. Those of other heap objects are on the tape."""
+        """Objects whose shadows come from their own allocator. Other shadows of the heap are on the tape."""
         self.resized = self.pointers.of_all(
             [c.operands[0] for c in activities.instructions if c.callee == CAPACITY]
         )
@@ -84,9 +88,8 @@ class Derivation:
         placement = " ".join(re.findall(r"thread_local|addrspace\(\d+\)", primal.prefix))
         for _ in range(self.width.count):
             name = self.module.fresh_name(variable.name + "_shadow")
-            self.module.symbols[name] = (
-                f"@{quoted(name)} = internal {placement} global {primal.type} zeroinitializer, align 16"
-            )
+            definition = f"internal {placement} global {primal.type} zeroinitializer, align 16"
+            self.module.symbols[name] = f"@{quoted(name)} = {definition}"
             shadows.append(symbol(name, variable.type))
         return list(shadows)
 

@@ -4,7 +4,7 @@ from enzympy.diagnostics import EnzympyError
 from enzympy.ir.module import Module, references
 from enzympy.ir.values import Function
 from enzympy.options import Options
-from enzympy.passes import attributes, bulk, diffe_reverse, linking, refusals, variants
+from enzympy.passes import attributes, bulk, diffe_reverse, linking, refusals, unobserved, variants
 from enzympy.passes.activity import Activities
 from enzympy.passes.derivation import Derivation
 from enzympy.passes.locations import Refusal
@@ -51,6 +51,7 @@ class Engine:
         if request not in self._entry_points:
             self.options.progress(f"differentiating @{request.function}")
             derivation = Derivation(variants.adjust(self.analyze(request)))
+            unobserved.relax(derivation)
             make_entry_points = variants.entry_points_for(request)
             if derivation.is_forward:
                 functions, record_size = variants.differentiate(derivation), 0
@@ -68,6 +69,7 @@ class Engine:
         work, generated = derivation.module, {each.name: each for each in (*functions, *entry_points)}
         for function in generated.values():
             linking.strip_metadata(function)
+            unobserved.inline_libm(derivation, function)
             version_loops(derivation, function)
             speculate(derivation, function)
         derivation.scopes.attach(work)

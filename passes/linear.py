@@ -65,7 +65,7 @@ class Arithmetic:
     def __init__(self, width: Width, differentiable: bool) -> None:
         self.width, self.differentiable = width, differentiable
         self.masks: list[Value] = []
-        """The selects made so far that keep a product zero when one factor is, even if the other overflowed."""
+        """New selects that keep a product zero when one factor is, even if the other overflowed."""
 
     def carry(
         self,

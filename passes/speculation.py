@@ -20,6 +20,7 @@ from enzympy.ir.values import Block, Function, Instruction, Value
 from enzympy.passes.derivation import Derivation
 from enzympy.passes.purity import is_pure
 from enzympy.passes.simplify import address_of
+from enzympy.passes.unobserved import sum_chain
 from enzympy.rules import maths
 
 FEWEST_MASKS, MOST_MASKS = 4, 1000
@@ -45,23 +46,11 @@ def _may_vectorize(derivation: Derivation, loop: Loop) -> bool:
         serial = calls or any(phi.type.is_float for phi in loop.header.phis)
     else:
         serial = any(
-            each.block is loop.header and each.opcode == "phi" and not _is_sum(each, loop) for each in active
+            each.block is loop.header and each.opcode == "phi" and not sum_chain(each, loop)
+            for each in active
         )
     scatters = any(each.opcode == "load" and _is_looked_up(address_of(each), loop) for each in active)
     return not serial and not scatters and len(active) <= _MOST_IN_VECTOR_LOOP
-
-
-def _is_sum(phi: Instruction, loop: Loop) -> bool:
-    chain = {phi: None}
-    pending = [phi]
-    for value in pending:
-        for user in (user for user in value.users if user.block in loop.blocks and user not in chain):
-            adds = "fmuladd" in user.callee and value not in user.operands[:2]
-            if not adds and user.opcode not in ("fadd", "fsub", "phi", "select"):
-                return False
-            chain[user] = None
-            pending.append(user)
-    return True
 
 
 def _is_looked_up(value: Value, loop: Loop) -> bool:
@@ -88,7 +77,7 @@ def _place(derivation: Derivation, access: Instruction) -> Hashable:
 
 
 def _speculate_run(derivation: Derivation, start: Instruction) -> Instruction | None:
-    """Handle the masks that can be computed before anything that they feed is written. Returns what is next."""
+    """Handle the masks that can come before any write that they feed. Returns where the rest starts."""
     masks = derivation.masks
     run: dict[Instruction, None] = {}
     later: dict[Instruction, None] = {}

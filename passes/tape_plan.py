@@ -59,7 +59,11 @@ def recipe(sweep: AugmentedSweep, value: Value) -> list[Value] | None:
     if opcode == "load":
         return None if is_ordered(value) else value.operands
     # With fast-math, rounding may differ the second time, so what selects a path or an element is kept.
-    decides = sweep.has_fast_math and value.type.is_integer and any(o.type.is_float for o in value.operands)
+    decides = (
+        sweep.derivation.has_fast_math
+        and value.type.is_integer
+        and any(o.type.is_float for o in value.operands)
+    )
     ties = opcode == "fcmp" and value.predicate == "oeq" and not isinstance(value.operands[1], Constant)
     if opcode in ("alloca", "freeze", "invoke") or ties or (decides and value in sweep.times):
         return None

@@ -138,7 +138,7 @@ class Taping:
     # The reverse half
 
     def _fetch(self, value: Value, before: Instruction) -> Value:
-        """A copy of a forward value, made in front of `before` or outside the loops that it is constant in."""
+        """A copy of a forward value, made in front of `before` or outside the loops it is constant in."""
         if isinstance(value, Constant):
             return value
         if value is self.forward.tape:
@@ -205,6 +205,8 @@ class Taping:
         if copy.is_call and "memory(none)" not in copy.suffix:
             copy.suffix = " nounwind willreturn memory(none)"  # errno was set the first time.
         self.scopes.copy(value, copy)
+        if value in self.forward.derivation.exact:
+            self.forward.derivation.exact.add(copy)
         return self._builder(before).insert(copy)
 
     def _induction(self, phi: Instruction, before: Instruction) -> Value:

@@ -39,12 +39,12 @@ _CONTINUATION = re.compile(r"\n(?:    +(?![ #])|  (?=\]))")
 _LABEL = re.compile(rf"({NAME}):")
 
 BINARY = frozenset(
-    ["add", "sub", "mul", "udiv", "sdiv", "urem", "srem", "shl", "lshr", "ashr", "and", "or", "xor"]
-    + ["fadd", "fsub", "fmul", "fdiv", "frem"]
+    {"add", "sub", "mul", "udiv", "sdiv", "urem", "srem", "shl", "lshr", "ashr", "and", "or", "xor"}
+    | {"fadd", "fsub", "fmul", "fdiv", "frem"}
 )
 CASTS = frozenset(
-    ["trunc", "zext", "sext", "fptrunc", "fpext", "fptoui", "fptosi", "uitofp", "sitofp"]
-    + ["ptrtoint", "ptrtoaddr", "inttoptr", "bitcast", "addrspacecast"]
+    {"trunc", "zext", "sext", "fptrunc", "fpext", "fptoui", "fptosi", "uitofp", "sitofp"}
+    | {"ptrtoint", "ptrtoaddr", "inttoptr", "bitcast", "addrspacecast"}
 )
 _FLOATS = {type_.text: type_ for type_ in types.FLOATS}
 symbol = cache(Symbol)
