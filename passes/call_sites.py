@@ -1,6 +1,7 @@
 """Replaces a call such as `__enzyme_autodiff(f, ...)` by a call of the derivative."""
 
 from collections.abc import Callable, Sequence
+from itertools import product
 
 from enzympy.ir import types
 from enzympy.ir.builder import Builder, start_function
@@ -15,6 +16,7 @@ from enzympy.passes.markers import Operand, Operands
 from enzympy.passes.request import Activity, Argument, Mode, Request, Variant
 from enzympy.passes.results import buffer_for, fit, sret_type
 from enzympy.passes.tracing import function_operand
+from enzympy.spelling.typed_pointers import NO_FLOATS
 
 Derive = Callable[[Request], list[Function]]
 """Gives the declarations of a request's entry points."""
@@ -39,19 +41,18 @@ class CallSite:
         """The calls that stand for the entry call."""
 
     def lower(self) -> Value:
-        first = self.function.parameters[:1]
-        self.hidden_result = sret_type(self.b, first[0].attributes) if first else None
-        try:
-            self._read()
-        except Refusal as refusal:
-            if not self.hidden_result:
-                raise
-            self.hidden_result, self.cursor.position = None, 0
+        """The operands can be meant in a few ways, of which the first that fits is taken."""
+        parameters, refusals = self.function.parameters, []
+        buffer = sret_type(self.b, parameters[0].attributes) if parameters else None
+        has_typed_pointers = any(NO_FLOATS in parameter.attributes for parameter in parameters)
+        for self.hidden_result, typed in product((buffer, None), (False, has_typed_pointers)):
             try:
-                self._read()
-            except Refusal:
-                raise refusal from None
-        return self.emit()
+                self._read(typed)
+            except Refusal as refusal:
+                refusals.append(refusal)
+            else:
+                return self.emit()
+        raise refusals[1]
 
     # What each entry point adds
 
@@ -63,11 +64,11 @@ class CallSite:
 
     # Operands
 
-    def _read(self) -> None:
-        function = self.function
+    def _read(self, typed: bool) -> None:
+        function, self.cursor.position = self.function, 0
         self.operands = [self._result_operand(self.hidden_result)] if self.hidden_result else []
         parameters = function.parameters[len(self.operands) :]
-        self.operands += self.cursor.arguments(parameters, function.name, self.mode is Mode.FORWARD)
+        self.operands += self.cursor.arguments(parameters, function.name, self.mode is Mode.FORWARD, typed)
         self.read_rest()
         self.cursor.expect_end(function.name)
 
@@ -175,7 +176,7 @@ class CallSite:
         self.made.append(call)
         return call
 
-    def fitted(self, parts: list[Value], may_drop: bool = True) -> Value:
+    def fitted(self, parts: Sequence[Value], may_drop: bool = True) -> Value:
         """The value of the entry call. A single part is not wrapped in a struct."""
         whole = self.b.pack(types.struct(*(part.type for part in parts)), parts) if parts[1:] else None
         return fit(self.b, whole or next(iter(parts), None), self.call, may_drop)

@@ -23,6 +23,7 @@ from enzympy.passes.registrations import RULE_KINDS, named_by
 from enzympy.passes.request import Request
 from enzympy.passes.split_sites import AugmentSite, RecordSite, ReplaySite, SecondHalfSite
 from enzympy.runtime.helpers import fail_if
+from enzympy.spelling.typed_pointers import NO_FLOATS
 
 SITES: dict[str, type[CallSite]] = {
     "autodiff": ReverseSite,
@@ -45,8 +46,8 @@ def lower(text: str, options: Options, keys: Collection[str] = tuple(SITES)) -> 
     if "__enzyme_" not in text:
         return text
     module = open_module(text, options)
-    _Lowering(module, options).run(keys)
-    return str(module)
+    finished = _Lowering(module, options).run(keys)
+    return str(module).replace(" " + NO_FLOATS, "") if finished else str(module)
 
 
 def open_module(text: str, options: Options) -> Module:
@@ -76,16 +77,18 @@ class _Lowering:
         self.replayed, self.reversed = self._targets_of("fwdsplit"), self._targets_of("reverse")
         self.done: list[str] = []
 
-    def run(self, keys: Collection[str]) -> None:
+    def run(self, keys: Collection[str]) -> bool:
+        """Returns whether no entry call is left."""
         for name, host in self.hosts.items():
             nest = [self.hosts[each] for each in (name, *self.inner[name])]
             if any(key_of(call.callee) in keys for each in nest for call in self._calls(each)):
                 self._lower_host(host, SITES if self.inner[name] else keys)
         self._define_markers()
-        if not any(map(self._calls, self.hosts.values())):
+        if finished := not any(map(self._calls, self.hosts.values())):
             annotations.remove_globals(self.module)
             small_calls.lower_late(self.module)
         self.engine.finish(self.done)
+        return finished
 
     # Finding
 
@@ -175,7 +178,11 @@ class _Lowering:
             if not is_certain:
                 b.at_end(other)
         if not is_certain:
-            fail_if(b, number(I1, 1), f"@{call.callee} was given a function that it was not compiled for")
+            fail_if(
+                b,
+                number(I1, 1),
+                f"{head.function.name} is to differentiate a function that it was not built for",
+            )
             b.emit("unreachable", VOID)
         for phi in pad.phis if pad else ():
             phi.set_incoming(dict.fromkeys(edge for edge in phi.edges() if pad in edge[1].successors))

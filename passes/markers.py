@@ -10,6 +10,7 @@ from enzympy.passes import tracing
 from enzympy.passes.locations import Refusal
 from enzympy.passes.request import Activity
 from enzympy.passes.results import assemble, pointee_type, scalar_types, scalars
+from enzympy.spelling.typed_pointers import NO_FLOATS
 
 ACTIVITIES = {
     "enzyme_const": Activity.CONST,
@@ -169,14 +170,20 @@ class Operands:
             return self.b.pack(type_, [self.take(member, what) for member in members])
         return self.take(type_, what)
 
-    def arguments(self, parameters: list[Parameter], function: str, forward: bool) -> list[Operand]:
+    def arguments(
+        self, parameters: list[Parameter], function: str, forward: bool, typed: bool
+    ) -> list[Operand]:
+        """With `typed`, an unmarked typed pointer that leads to no float is constant."""
         interleaved = any(marker == "enzyme_interleave" for marker, _, _ in self._items)
         operands, activity, postponed = [], Activity.DUP, []
         for number, parameter in enumerate(parameters, 1):
             what = f"argument {number} of @{function}"
             marker = self._marker(*ACTIVITIES)
-            if marker or not interleaved:
-                activity = ACTIVITIES[marker] if marker else default_activity(parameter.type, forward)
+            if marker:
+                activity = ACTIVITIES[marker]
+            elif not interleaved:
+                constant = typed and NO_FLOATS in parameter.attributes
+                activity = Activity.CONST if constant else default_activity(parameter.type, forward)
             if activity is Activity.OUT and (
                 forward or default_activity(parameter.type, False) is Activity.DUP
             ):

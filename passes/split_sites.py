@@ -57,7 +57,7 @@ class _Half(CallSite):
         if self.room < TAPE_BYTES:
             small_tapes.keep(self.b, tape, *self._key())
             tape = zero(types.array(max(self.room, 0), types.I8))
-        if self.place:
+        if self.place and tape.type.size:
             self.b.store(tape, self.place, 1)
         return [] if self.place or not tape.type.size else [tape]
 
@@ -127,6 +127,8 @@ class AugmentSite(_Half):
         parts, declared = self.hand_over(tape), self.call.type
         results = [] if "enzyme_noret" in self.options else results
         members = declared.fields if isinstance(declared, StructType) else ()
+        if len(results) == 2 and len(members) == len(parts) + 1:
+            results.pop()  # With typed pointers, only a result that leads to floats has a shadow.
         if parts and results and "enzyme_allocated" in self.options and len(members) == 1 + len(results):
             parts = [same_bytes(self.b, parts[0], max(members[0], parts[0].type, key=lambda each: each.size))]
         return self.fitted(parts + results, may_drop=False)

@@ -13,6 +13,7 @@ from enzympy.driver.unreadable import explain
 from enzympy.llvm.isolate import LLVMError
 from enzympy.llvm.read import link, read_bitcode, read_text
 from enzympy.spelling.producer import bitcode_version, text_version
+from enzympy.spelling.typed_pointers import mark_pointers_without_floats
 from enzympy.spelling.upgrade import upgrade
 
 MAX_BYTES = 1 << 30
@@ -51,7 +52,7 @@ def read_input(path: str) -> Input:
             module = read_bitcode(content)
         else:
             _check_nesting(text, name)
-            text = upgrade(text)
+            text = mark_pointers_without_floats(upgrade(text))
             module = read_text(text)
     except LLVMError as error:
         raise explain(str(error), name, text, version) from None
