@@ -1,4 +1,4 @@
-"""Spells out what `memcpy`, `memset` and input functions do, as typed loads and phantom stores.
+"""Spells out what `memcpy`, `memset` and string functions do, as typed loads and phantom stores.
 
 The call stays and does the primal work. A phantom store is analysed and differentiated like any
 other, and then dropped. So copies need no derivative rules of their own.
@@ -19,6 +19,7 @@ from enzympy.ir.values import Constant, Instruction, Value
 from enzympy.passes import structure
 from enzympy.passes.layout import Layout, known_multiple
 from enzympy.passes.typeanalysis import Types
+from enzympy.rules import library
 from enzympy.rules.library import Effects, Role
 
 
@@ -54,21 +55,23 @@ class _Expansion:
             for factor in effects.size[1:]:
                 length = self.b.mul(length, arguments[factor])
             self._range(length)
-        elif effects.role is Role.INERT:
-            for self.target, type_ in _overwritten(self.call, effects):
-                self._step(zero(I64), [Lane(0, type_.size, None, True, True)], kinds.declared(type_))
+        elif effects is library.STRING_METHOD:
+            # The pointer to its characters may change, and the new one has no twin.
+            for self.target in _strings(self.call):
+                self._step(zero(I64), [Lane(0, PTR.size, None, True, True)], kinds.declared(PTR))
 
     def _places(self) -> list[Place]:
         return [self.analysis.layout.place(address) for address in (self.target, self.source) if address]
 
     def _known(self, size: int) -> int:
-        first, *second = (self.analysis.in_memory(place, size) for place in self._places())
+        first, *second = (self.analysis.behind(each, size) for each in (self.target, self.source) if each)
         return first | sum(second)
 
     def _range(self, length: Value) -> None:
         size = integer_of(length)
         if size is not None and size <= Layout.SMALL_COPY:
-            self._step(zero(I64), kinds.lanes(self._known(size), size), self._known(size))
+            known = self.analysis.of(self.call) if self.source else self._known(size)
+            self._step(zero(I64), kinds.lanes(known, size), known)
             return
         length = self.b.resize(length, I64)
         stride = self._places()[0][0].stride or 1
@@ -157,17 +160,7 @@ def _count(b: Builder, count: Value, body: Callable[[Value], None]) -> None:
         b.at_end(after)
 
 
-def _overwritten(call: Instruction, effects: Effects) -> list[tuple[Value, types.Type]]:
-    """The numbers and pointers that a library function replaces with constants."""
-    sizes = [
-        re.search(r"dereferenceable\((\d+)\)|(sret)", call.argument_attributes(i))
-        for i in range(len(call.arguments))
-    ]
-    pairs = list(zip(call.arguments, sizes, strict=True))
-    if effects.name == "string":
-        return [(argument, PTR) for argument, size in pairs if size and (size[2] or int(size[1]) in (24, 32))]
-    if effects.name == "extract":
-        return [
-            (argument, types.integer(8 * int(size[1]))) for argument, size in pairs[1:] if size and size[1]
-        ]
-    return []
+def _strings(call: Instruction) -> list[Value]:
+    """The arguments that have the size of a `std::string` in either library, or take the result."""
+    string = re.compile(r"dereferenceable\((24|32)\)|sret")
+    return [each for n, each in enumerate(call.arguments) if string.search(call.argument_attributes(n))]

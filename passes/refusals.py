@@ -74,7 +74,9 @@ def _reach(activities: Activities, arguments: list[Value]) -> int:
     pointers = activities.pointers
     reached = pointers.reach(pointers.of_all(arguments))
     loads = (access for access in pointers.accesses if access.opcode == "load")
-    leads_outside = any(pointers.of(address_of(load)) & reached and pointers.of(load) & FOREIGN for load in loads)
+    leads_outside = any(
+        pointers.of(address_of(load)) & reached and pointers.of(load) & FOREIGN for load in loads
+    )
     return reached | FOREIGN if leads_outside else reached
 
 
@@ -92,14 +94,20 @@ def _check_bytes(activities: Activities, call: Instruction) -> None:
     if effects not in (library.SCAN, library.STRING_METHOD, library.RAW_OUTPUT):
         return
     # References, which have a known size, are to strings, streams and numbers that are formatted.
-    pointers = [a for n, a in enumerate(call.arguments) if "dereferenceable" not in call.argument_attributes(n)]
+    pointers = [
+        a for n, a in enumerate(call.arguments) if "dereferenceable" not in call.argument_attributes(n)
+    ]
     if not any(_points_to_active_floats(activities, pointer) for pointer in pointers):
         return
     if effects is library.SCAN:
         if scanning.targets(program.module, call) is None:
             reason = f"@{call.callee} may overwrite active floats, and its format does not show which"
-            raise Refusal(reason, at=call, hint="use a literal format without `n$`, or read into a variable first")
-    elif effects is library.STRING_METHOD or library.RAW_INPUT in map(program.effects, activities.instructions):
+            raise Refusal(
+                reason, at=call, hint="use a literal format without `n$`, or read into a variable first"
+            )
+    elif effects is library.STRING_METHOD or library.RAW_INPUT in map(
+        program.effects, activities.instructions
+    ):
         raise Refusal(
             f"@{call.callee} is passed the bytes of active floats, which would come back without a derivative",
             at=call,
@@ -116,7 +124,11 @@ def _refuse_call(activities: Activities, call: Instruction, reason: str) -> None
             if library.RARE in call.suffix
             else "an indirect call with active data leads to a function whose address is not taken in this module"
         )
-        fail_if(Builder(module, call.block, call), number(I1, 1), f"{activities.program.position(call)}: {message}")
+        fail_if(
+            Builder(module, call.block, call),
+            number(I1, 1),
+            f"{activities.program.position(call)}: {message}",
+        )
     elif not isinstance(callee, Constant):
         hint = "pass the file that defines the function and takes its address to enzympy too"
         raise Refusal(
@@ -151,10 +163,8 @@ def _check_atomic(activities: Activities, update: Instruction) -> None:
         return
     value = accessed(update)
     carries = activities.is_varied(value) or (value.type.is_float and activities.overwrites_floats(update))
-    if (
-        (carries and not activities.types.has(value, kinds.INTEGER))
-        or (activities.has_twin(value)
-        and value.type.is_pointer)
+    if (carries and not activities.types.has(value, kinds.INTEGER)) or (
+        activities.has_twin(value) and value.type.is_pointer
     ):
         hint = "only atomic sums of floats have a derivative; use a plain load and store"
         raise Refusal(f"`{update.opcode}` moves active data", at=update, hint=hint)

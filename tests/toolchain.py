@@ -76,3 +76,12 @@ EIGEN = next(
     ),
     None,
 )
+
+QEMU = ("qemu-aarch64",) if shutil.which("qemu-aarch64") else None
+
+AARCH64 = (
+    ("--target=aarch64-linux-gnu", "-static", "-fuse-ld=lld", "-Qunused-arguments")
+    if Path("/usr/aarch64-linux-gnu/include/c++").is_dir()
+    else None
+)
+"""What makes clang build a program for `QEMU`."""

@@ -1,6 +1,5 @@
 """Looks an instruction up in the tables, and gives its derivative as a list of linear terms."""
 
-import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -8,7 +7,7 @@ from enzympy.ir.builder import Builder
 from enzympy.ir.types import Path, Type, VectorType
 from enzympy.ir.values import Instruction, Value
 from enzympy.rules import maths
-from enzympy.rules.maths import COMPLEX_FUNCTIONS, FUNCTIONS, INSTRUCTIONS, Rule
+from enzympy.rules.maths import COMPLEX_FUNCTIONS, FUNCTIONS, INSTRUCTIONS, PAIRS, SIMD, Rule
 from enzympy.rules.terms import Complex, Real, Term
 
 SCALE = "enzympy.scale"
@@ -28,29 +27,35 @@ Wanted = Callable[[Value], bool]
 _Expander = Callable[[Builder, Instruction], Iterator[Entry]]
 
 
-def math_name(instruction: Instruction, name: str = "") -> str:
+def math_name(call: Instruction, name: str = "") -> str:
     """The row for a call of the function `name`, if the call has the shape that the row expects."""
-    name = maths.canonical_name(name)
-    arguments = instruction.arguments
+    name, arguments = maths.canonical_name(name), call.arguments
     if name.startswith(SCALE):
         return SCALE
-    if name in FUNCTIONS:
-        fits = len(arguments) == len(FUNCTIONS[name].partials) or instruction.callee.startswith("llvm.")
-        return (
-            name if fits and not any(a.type.is_pointer for a in arguments) and _has_float(arguments) else ""
+    if call.callee.startswith("llvm."):
+        fits = bool(_rule(name)) or name in PAIRS or name in _EXPANDERS
+    elif name in INSTRUCTIONS:
+        fits = call.callee.startswith("enzympy.")  # Truncation wraps instructions in functions.
+    elif name in FUNCTIONS:
+        partials = FUNCTIONS[name].partials
+        # Fortran's run-time library also takes a source position.
+        operands = arguments[: len(partials)] if call.callee.startswith("_Fortran") else arguments
+        fits = len(operands) == len(partials) and any(operand.type.is_float for operand in operands)
+        fits &= all(
+            not operand.type.is_pointer and (not partial or operand.type is call.type)
+            for operand, partial in zip(operands, partials, strict=False)
         )
-    if name in COMPLEX_FUNCTIONS:
-        return name if len(_scalars(arguments)) == 2 * len(COMPLEX_FUNCTIONS[name].partials) else ""
-    name = re.sub(r"^llvm\.x86\.\w+\.(h(?:add|sub))\..*", r"\1", name)
-    return name if name in _EXPANDERS and instruction.callee.startswith("llvm.") else ""
-
-
-def _has_float(values: list[Value]) -> bool:
-    return any(value.type.is_float for value in values)
+    elif name in COMPLEX_FUNCTIONS:
+        partials = COMPLEX_FUNCTIONS[name].partials
+        numbers = arguments[: len(arguments) - partials.count(None)]
+        fits = len(_scalars(numbers)) == 2 * sum(map(bool, partials)) and len(_paths(call.type)) in (1, 2)
+    else:
+        fits = name in PAIRS and len(arguments) == 1 and _paths(call.type)[:1] == [(0,)]
+    return name if fits else ""
 
 
 def _rule(name: str) -> Rule | None:
-    return maths.PRODUCT if name == SCALE else INSTRUCTIONS.get(name) or FUNCTIONS.get(name)
+    return maths.PRODUCT if name == SCALE else INSTRUCTIONS.get(name) or FUNCTIONS.get(name) or SIMD.get(name)
 
 
 def inputs(instruction: Instruction, name: str) -> list[Value]:
@@ -68,6 +73,8 @@ def entries(b: Builder, instruction: Instruction, name: str, wanted: Wanted) -> 
         return [Entry(value, _real(partial(*terms))) for value, partial in pairs if partial and wanted(value)]
     if name in COMPLEX_FUNCTIONS:
         found = _complex_entries(b, instruction, COMPLEX_FUNCTIONS[name])
+    elif name in PAIRS:
+        found = _pair_entries(b, instruction, PAIRS[name])
     else:
         found = _EXPANDERS[name](b, instruction)
     return [entry for entry in found if wanted(entry.operand)]
@@ -94,20 +101,33 @@ def _scalars(values: list[Value]) -> list[tuple[Value, Path]]:
 
 def _complex_entries(b: Builder, call: Instruction, rule: Rule) -> Iterator[Entry]:
     """Works for any way that an ABI spreads complex numbers over scalars, vectors and aggregates."""
-    sources, targets = _scalars(call.arguments), _paths(call.type)
-    parts = [Term(b, b.extract(value, *path)) for value, path in sources + _scalars([call])]
-    numbers = [
-        Complex(*parts[n : n + 2]) if n + 1 < len(parts) else parts[n] for n in range(0, len(parts), 2)
+    count = len(call.arguments) - rule.partials.count(None)
+    sources, targets = _scalars(call.arguments[:count]), _paths(call.type)
+
+    def numbers(scalars: list[tuple[Value, Path]]) -> list[Complex | Term]:
+        parts = [Term(b, b.extract(value, *path)) for value, path in scalars]
+        return [*map(Complex, parts[::2], parts[1::2])] if parts[1:] else [*parts]
+
+    terms = [
+        *numbers(sources),
+        *(Term(b, other) for other in call.arguments[count:]),
+        *numbers(_scalars([call])),
     ]
-    for index, partial in enumerate(rule.partials):
-        assert partial
-        slope = partial(*numbers)
+    for index, partial in enumerate(filter(None, rule.partials)):
+        slope = partial(*terms)
         real: Real = slope.real if isinstance(slope, Complex) else slope
         imaginary: Real = slope.imaginary if isinstance(slope, Complex) else 0
         rows = [(real, imaginary)] if len(targets) == 1 else [(real, -imaginary), (imaginary, real)]
         for target, row in zip(targets, rows, strict=True):
             for (operand, source), factor in zip(sources[2 * index : 2 * index + 2], row, strict=True):
                 yield Entry(operand, factor, source, target)
+
+
+def _pair_entries(b: Builder, call: Instruction, rule: Rule) -> Iterator[Entry]:
+    terms = [Term(b, value) for value in (call.operands[0], b.extract(call, 0), b.extract(call, 1))]
+    for index, partial in enumerate(rule.partials):
+        if partial:
+            yield Entry(call.operands[0], _real(partial(*terms)), (), (index,))
 
 
 def _sum(b: Builder, call: Instruction) -> Iterator[Entry]:
@@ -133,40 +153,8 @@ def _extreme(b: Builder, call: Instruction) -> Iterator[Entry]:
         found = found | equal if found else equal
 
 
-def _sine_and_cosine(b: Builder, call: Instruction) -> Iterator[Entry]:
-    yield Entry(call.operands[0], Term(b, b.extract(call, 1)), (), (0,))
-    yield Entry(call.operands[0], -Term(b, b.extract(call, 0)), (), (1,))
-
-
-def _fraction(b: Builder, call: Instruction) -> Iterator[Entry]:
-    yield Entry(call.operands[0], 1, (), (0,))
-
-
-def _mantissa(b: Builder, call: Instruction) -> Iterator[Entry]:
-    x = Term(b, call.operands[0])
-    yield Entry(x.value, (Term(b, b.extract(call, 0)) / x).where(x.equals(0), 1), (), (0,))
-
-
-def _horizontal(sign: int) -> _Expander:
-    """x86's sums of neighbouring lanes, which treat each 16 bytes apart."""
-
-    def expand(b: Builder, call: Instruction) -> Iterator[Entry]:
-        group = 16 // call.type.scalar.size
-        for index, operand in enumerate(call.arguments):
-            for (lane,) in _paths(call.type):
-                target = lane // group * group + (index * group + lane % group) // 2
-                yield Entry(operand, sign if lane % 2 else 1, (lane,), (target,))
-
-    return expand
-
-
 _EXPANDERS: dict[str, _Expander] = {
     "vector.reduce.fadd": _sum,
     "vector.reduce.fmul": _product,
     **{f"vector.reduce.{name}": _extreme for name in ("fmax", "fmin", "fmaximum", "fminimum")},
-    "sincos": _sine_and_cosine,
-    "modf": _fraction,
-    "frexp": _mantissa,
-    "hadd": _horizontal(1),
-    "hsub": _horizontal(-1),
 }

@@ -42,55 +42,72 @@ READS_ONLY = Effects(Role.INERT)
 WRITES_ARGUMENTS = Effects(Role.INERT, ARGUMENTS)
 WRITES_ANYTHING = Effects(Role.INERT, None)
 WRITES_FIRST = Effects(Role.INERT, (0,))
-STRING_METHOD = Effects(Role.INERT, ARGUMENTS, name="string")
+STRING_METHOD = Effects(Role.INERT, None, name="string")
+"""May write, free or replace the characters that its arguments lead to."""
+RAW_INPUT = Effects(Role.INERT, None, name="input")
+RAW_OUTPUT = Effects(Role.INERT, ARGUMENTS, name="output")
+SCAN = Effects(Role.INERT, None, name="scan")
 EXCEPTION = Effects(Role.INERT, name="exception")
+
+INERT = '"enzympy-inert"'
+"""Marks a call that a model leaves to the real function, as no derivative passes through it."""
+RARE = '"enzympy-rare"'
+"""Marks a call that a model leaves to the real function. If it is active, it fails only when it is reached."""
 
 # Each pattern must match a whole name. The first that does wins.
 _TABLE: dict[str, Effects] = {
-    r"malloc|valloc|_Zn[wa][mj].*|\?\?[2U_]+@YAPE?AX.*|.*__rust_alloc(_zeroed)?|_mlir_memref_to_llvm_alloc": Effects(
-        Role.ALLOCATE, size=(0,)
-    ),
+    r"malloc|valloc|_Zn[wa][mj].*|\?\?[2U_]+@YAPE?AX.*|.*__rust_alloc(_zeroed)?"
+    r"|_mlir_memref_to_llvm_alloc": Effects(Role.ALLOCATE, size=(0,)),
     r"calloc": Effects(Role.ALLOCATE, size=(0, 1)),
     r"aligned_alloc|memalign|enzympy\.tape\.allocate": Effects(Role.ALLOCATE, size=(1,)),
     r"free|_Zd[la]Pv.*|\?\?[3V_]+@YAXPE?AX.*|.*__rust_dealloc|_mlir_memref_to_llvm_free": Effects(Role.FREE),
     r"enzympy\.tape\.defer": Effects(Role.FREE, pointer=2),
     r"llvm\.mem(cpy|move)\..*|(__)?mem(cpy|move)(_chk)?": Effects(Role.COPY, (0,), (2,)),
     r"llvm\.memset\..*|(__)?memset(_chk)?": Effects(Role.FILL, (0,), (2,)),
-    r"__dynamic_cast|memr?chr|strr?chr|strstr|llvm\.(ptrmask|(launder|strip)\.invariant|ptr\.annotation)\..*": Effects(
-        Role.INTERIOR
-    ),
-    # Input overwrites numbers with constants.
-    r"fread(_unlocked)?": Effects(Role.INERT, (0,), (1, 2)),
-    r"p?read|recv": Effects(Role.INERT, (1,), (2,)),
+    r"__dynamic_cast|memr?chr|strr?chr|strstr|strpbrk"
+    r"|llvm\.(ptrmask|(launder|strip)\.invariant|ptr\.annotation)\..*": Effects(Role.INTERIOR),
     r"bzero|explicit_bzero": Effects(Role.INERT, (0,), (1,)),
-    r"(__isoc\d\d_)?[fs]?scanf": Effects(Role.INERT, ARGUMENTS, name="scan"),
-    r"_ZNSi(10_M_extract|rs).*|_ZNSt3__113basic_istream.*rsER.": Effects(
-        Role.INERT, ARGUMENTS, name="extract"
-    ),
+    # Models and `passes/scanning.py` give these a buffer to fill in place of the user's floats.
+    r"fread(_unlocked)?|read|pread(64)?|recv|_ZNSi4readEPcl|_ZNSt3__113basic_istream.*4readEPcl": RAW_INPUT,
+    r"(__isoc\d\d_)?[fs]?scanf|_ZSt10from_charsPKcS0_R[fde]St12chars_format"
+    r"|_FortranAioInput(Real|Complex|Integer|Logical|Ascii|Character)\d*": SCAN,
+    r"fwrite(_unlocked)?|write|pwrite(64)?|send|_ZNSo5writeEPKcl|_ZNSt3__113basic_ostream.*5writeEPKcl": RAW_OUTPUT,
     r"__cxa_(allocate_exception|begin_catch|get_exception_ptr)": EXCEPTION,
-    r"(__)?v?[fd]?printf(_chk)?|f?puts|f?putc|putchar|fwrite|write|fflush|fopen(64)?|fclose|perror|f?getc|getchar"
-    r"|feof|ferror|fseek|ftell|rewind|mkdir|getenv|abort|_?exit|__assert_(fail|rtn)|__stack_chk_fail"
-    r"|str(n?len|n?(case)?cmp|dup|error)|(mem|b)cmp|ato(i|f|ll?)|malloc_(usable_)?size|to(upper|lower)|l*abs"
+    r"(__)?v?[fd]?printf(_chk)?|f?puts|f?putc|putchar|fflush|fopen(64)?|fclose|perror|f?getc|getchar"
+    r"|feof|ferror|fseeko?|ftello?|rewind|tmpfile(64)?|fileno|ungetc|open(64)?|close|lseek|remove|mkdir|getenv|abort|_?exit|__assert_(fail|rtn)|__stack_chk_fail"
+    r"|str(n?len|n?(case)?cmp|n?dup|error|c?spn|coll)|(mem|b)cmp|ato(i|f|ll?)|malloc_(usable_)?size|to(upper|lower)|l*abs"
     r"|s?rand(om)?|[dlms]rand48|clock|u?sleep|__errno_location|__error|__ctype_\w+|__fpclassify[fl]?|nan[fl]?"
-    r"|(__)?(isnan|isinf|finite|signbit)[fl]?|fe(get|set)round|fe(clear|test|raise)except"
+    r"|(__)?(isnan|isinf|finite|signbit|issignaling)[fl]?|is(alnum|alpha|digit|space|upper|lower|punct)|fe(get|set)round|fe(clear|test|raise)except"
     r"|omp_get_\w+|__kmpc_global_thread_num|MPI_(Wtime|Abort)"
     r"|__cxa_(throw|rethrow|end_catch|free_exception|call_unexpected|pure_virtual|bad_\w+|throw_\w+|(thread_)?atexit)"
-    r"|_ZSt9terminatev|_ZSt\d+__throw_.*|_ZSt21__glibcxx_assert_fail.*|_ZSt11_Hash_bytes.*|_ZNSt6chrono.*now.*"
-    r"|.*__rust_no_alloc_shim.*|_FortranA(ioOutput|ioBegin|ioEndIo|Stop|ReportFatal|Abort).*|f90io.*"
-    r"|enzympy\.(capacity|fail|tape\.(open|close))"
+    r"|_ZSt9terminatev|_ZSt\d+__throw_.*|_ZSt21__glibcxx_assert_fail.*|_ZSt11_Hash_bytes.*|_ZNSt3__1\d+(__hash_memory|__libcpp_verbose_abort|chrono.*now).*|_ZNSt6chrono.*now.*"
+    r"|.*__rust_no_alloc_shim.*|f90io.*"
+    r"|_FortranA(io(Output|EndIo|Set|Enable|Check)|Stop|Pause|ReportFatal|Abort|Exit|CpuTime|SystemClock).*"
+    r"|_FortranA(IsContiguous\w*|Size(Dim)?|LboundDim|All|Any|Count|Parity|PointerIsAssociated\w*|ClassIs|SameTypeAs"
+    r"|(Sum|Product|Maxval|Minval|DotProduct)(Integer|Logical)\d*|Mod(ulo)?Integer\d+|Spacing\d+"
+    r"|(Exponent|Floor|Ceiling|Nint)\d+_\d+|(CharacterCompareScalar|LenTrim|Index|Scan|Verify)\d)"
+    r"|enzympy\.(capacity|fail|merge\.i\d+|tape\.(open|close))"
     r"|llvm\.(dbg|lifetime|invariant|assume|prefetch|(debug|ubsan)?trap|stack(save|restore)|donothing|sideeffect"
     r"|experimental\.noalias|var\.annotation|annotation|codeview|fake\.use|eh\.typeid|is\.fpclass|fpto[su]i"
-    r"|x86\.\w+\.(cmp|u?comi\w+|movmsk|cvtt?[ps][sd]2(si|dq)\w*|vtest\w+))(\..*)?": READS_ONLY,
+    r"|experimental\.constrained\.(fcmps?|fpto[su]i)|aarch64\.neon\.(fcvt[zamnp][su]|facg[et])"
+    r"|x86\.\w+\.((mask\.)?cmp|u?comi\w+|p?movmskb?|cvtt?\.?[ps][sd]2\.?(si|dq)\w*|[vp]test\w+))(\..*)?": READS_ONLY,
     r"(__)?v?sn?printf(_chk)?|st[rp]n?(cpy|cat)|fgets|time|gettimeofday|rand_r|[ejn]rand48|__cxa_guard_\w+"
-    r"|pthread_(mutex|spin|rwlock)_\w+": WRITES_FIRST,
+    r"|pthread_(mutex|spin|rwlock)_\w+|_ZSt8to_chars.*|strftime"
+    r"|_FortranA((Max|Min|Find)loc\w*|(All|Any|Count|Parity)Dim|Lbound|Ubound|Shape|Trim|Repeat|Adjust[lr]"
+    r"|Matmul(Transpose)?(Integer\d+Integer|Logical\d+Logical)\d+)": WRITES_FIRST,
+    # A Fortran statement that writes to a string keeps its address until it ends.
+    r"strtok(_r)?|getline|_FortranA(io(Begin|Get)|Random(Init|Seed)|Character).*": WRITES_ANYTHING,
     r"(__isoc23_)?strto(u?ll?|d|f|ld)|stat|clock_gettime|MPI_Comm_(rank|size)": Effects(Role.INERT, (1,)),
+    r"_ZNS.*(8readsome|6xsgetn|5sgetn)EPcl": Effects(Role.UNKNOWN, None),
+    r"_ZNS.*(6xsputn|5sputn)EPKcl": RAW_OUTPUT,
     # The out-of-line parts of the C++ library that deal in text, errors and hashing.
     r"_ZNK?(St(7__cxx11|3__1)12basic_string|Ss).*|_ZSt7getline.*|_ZNK?St(7__cxx11|3__1)\d+basic_\w*string.*3strEv"
-    r"|_ZStplI[cw]St11char_traits.*|_ZNSt(7__cxx11|3__1)9to_string.*|_ZStrs.*basic_string.*": STRING_METHOD,
+    r"|_ZStplI[cw]St11char_traits.*|_ZNSt(7__cxx11|3__1)9to_string.*|_ZStrs.*basic_string.*"
+    r"|_ZN9__gnu_cxx12__to_xstring.*|_ZNSt3__1(pl|\dsto(i|u?ll?|f|l?d)E).*": STRING_METHOD,
     r"_ZNK?S[oidab].*|_ZSt(16__ostream_insert|4endl|5flush|ls|9use_facet).*"
     r"|_ZNK?St(7__cxx11|3__1|8__detail)?\d+(basic_\w*(stream|buf|ios)|ios_base|locale|ctype|__basic_file"
     r"|random_device|_Prime_rehash_policy|__next_prime|exception|bad_\w+|\w+_error|out_of_range"
-    r"|invalid_argument|type_info|_Sp_make_shared_tag).*": WRITES_ARGUMENTS,
+    r"|invalid_argument|type_info|_Sp_make_shared_tag|__shared_weak_countD).*": WRITES_ARGUMENTS,
     # Rust's formatting, printing and panics, in both manglings.
     r"(_ZN|_R.*_)(4core(3fmt|9panicking|5slice5index|6option|6result|3str|4cell)|3std(2io|9panicking|7process)"
     r"|5alloc(3fmt|5alloc18handle_alloc_error|7raw_vec(12handle_error|17capacity_overflow))).*"
@@ -105,6 +122,7 @@ def effects_of(name: str) -> Effects | None:
 
 def effects_from_attributes(role: Role, attributes: str) -> Effects:
     """What LLVM's `memory` attribute promises."""
+    role = Role.INERT if INERT in attributes else role
     promises = re.findall(r"\bmemory\(([^)]*)\)", attributes)
     written = [{part.partition(":")[0].strip() for part in p.split(",") if "write" in part} for p in promises]
     for allowed, writes in ((set(), ()), ({"argmem"}, ARGUMENTS)):

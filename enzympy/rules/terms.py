@@ -5,6 +5,7 @@ from typing import TypeAlias
 from enzympy.ir import types
 from enzympy.ir.builder import PURE, Builder
 from enzympy.ir.constants import number
+from enzympy.ir.types import VectorType
 from enzympy.ir.values import Value
 
 Real: TypeAlias = "Term | float"
@@ -15,9 +16,29 @@ _INTRINSICS = frozenset(
 _LIBM_SUFFIX: dict[types.Type, str] = {types.FLOAT: "f", types.DOUBLE: "", types.FP80: "l"}
 
 
+def long_double(triple: str) -> types.FloatType:
+    if "windows-msvc" in triple or ("apple" in triple and not triple.startswith("x86")):
+        return types.DOUBLE
+    return types.FP80 if triple.startswith("x86") else types.FP128
+
+
 def libm_name(name: str, type_: types.Type, triple: str) -> str:
     """The spelling of a libm function for one float type."""
     return name + _LIBM_SUFFIX.get(type_, "f128" if triple.startswith("x86") else "l")
+
+
+def _libm(b: Builder, name: str, arguments: list[Value]) -> Value:
+    type_ = next(argument.type for argument in arguments if argument.type.is_float)
+    # Older back ends take the intrinsics on fp128 for functions of `long double`.
+    if name in _INTRINSICS and (type_.scalar is not types.FP128 or name in ("fabs", "copysign")):
+        return b.intrinsic(name, *arguments)
+    if isinstance(type_, VectorType):
+        lanes = ([b.extract(argument, lane) for argument in arguments] for lane in range(type_.count))
+        return b.pack(type_, [_libm(b, name, lane) for lane in lanes])
+    if type_.size < types.FLOAT.size:
+        widened = [b.resize(each, types.FLOAT) if each.type is type_ else each for each in arguments]
+        return b.resize(_libm(b, name, widened), type_)
+    return b.call(libm_name(name, type_, b.module.triple), type_, *arguments, suffix=PURE)
 
 
 class Term:
@@ -98,12 +119,7 @@ class Term:
 
     def apply(self, name: str, *others: Real) -> "Term":
         """The libm function `name` of this term and any others."""
-        arguments = [self.value, *map(self.lift, others)]
-        if name in _INTRINSICS:
-            return self._wrap(self.builder.intrinsic(name, *arguments))
-        type_ = next(argument.type for argument in arguments if argument.type.is_float)
-        name = libm_name(name, type_, self.builder.module.triple)
-        return self._wrap(self.builder.call(name, type_, *arguments, suffix=PURE))
+        return self._wrap(_libm(self.builder, name, [self.value, *map(self.lift, others)]))
 
     def sqrt(self) -> "Term":
         return self.apply("sqrt")
@@ -137,14 +153,12 @@ class Complex:
     def __neg__(self) -> "Complex":
         return Complex(-self.real, -self.imaginary)
 
-    def __sub__(self, other: "Complex | complex") -> "Complex":
-        return self + -other
-
     def __rsub__(self, other: complex) -> "Complex":
-        # Subtracting from a real negates the imaginary part: its signed zero picks a side of a branch cut.
-        return Complex(other.real - self.real, other.imag - self.imaginary if other.imag else -self.imaginary)
+        return -self + other
 
-    def __mul__(self, other: "Complex | complex") -> "Complex":
+    def __mul__(self, other: "Complex | Term | complex") -> "Complex":
+        if isinstance(other, Term | float | int):
+            return Complex(self.real * other, self.imaginary * other)
         other = self._lift(other)
         a, b, c, d = self.real, self.imaginary, other.real, other.imaginary
         return Complex(a * c - b * d, a * d + b * c)
@@ -153,6 +167,18 @@ class Complex:
 
     def __abs__(self) -> Term:
         return self.real.apply("hypot", self.imaginary)
+
+    def equals(self, other: float) -> Term:
+        return self.real.equals(other) & self.imaginary.equals(0)
+
+    def where(self, condition: Term, other: float) -> "Complex":
+        return Complex(self.real.where(condition, other), self.imaginary.where(condition, 0))
+
+    def conjugate(self) -> "Complex":
+        return Complex(self.real, -self.imaginary)
+
+    def exp(self) -> "Complex":
+        return Complex(self.imaginary.cos(), self.imaginary.sin()) * self.real.exp()
 
     def inverse(self) -> "Complex":
         scale = 1 / (abs(self.real) + abs(self.imaginary))  # Keeps the squares from overflowing.
