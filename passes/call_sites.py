@@ -117,6 +117,8 @@ class CallSite:
             return Activity.CONST
         if forward or (self.mode is Mode.SPLIT and activity is Activity.DUP and not result.is_float):
             return Activity.DUP
+        if marked == [Activity.OUT] and result.is_integer:
+            raise self.cursor.error("an integer result cannot be `enzyme_active_return`", "return a float")
         return Activity.OUT if any(leaf.is_float for _, _, leaf in result.leaves()) else Activity.CONST
 
     def request(self) -> Request:

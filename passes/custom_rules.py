@@ -12,13 +12,14 @@ from enzympy.diagnostics import EnzympyError
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import zero
 from enzympy.ir.types import I8, VOID, ArrayType, Type
-from enzympy.ir.values import Instruction, Symbol, Value
+from enzympy.ir.values import Block, Instruction, Symbol, Value
 from enzympy.passes.locations import Refusal
 from enzympy.passes.program import Program
 from enzympy.passes.registrations import plain_copy
 from enzympy.passes.request import Activity, Argument, Mode, Request
 from enzympy.passes.rule_adapters import Adapter, Adapters, is_by_value, lacking_shadow
 from enzympy.passes.sweep import Sweep
+from enzympy.runtime.helpers import fail_if, is_set
 
 if TYPE_CHECKING:
     from enzympy.passes.adjoints import ReverseSweep
@@ -35,6 +36,8 @@ class Augmented(NamedTuple):
     """For each direction: the arguments with their shadows."""
     tapes: list[Value]
     reverse: Adapter
+    block: Block
+    """Where the call has returned."""
 
 
 def adapters_for(program: Program, call: Instruction) -> Adapters:
@@ -69,8 +72,10 @@ def take_tangents(sweep: "TangentSweep", call: Instruction, pairs: Sequence[Valu
 
 
 def augment(sweep: "AugmentedSweep", call: Instruction) -> None:
-    if not is_needed(sweep, call):
+    if call in sweep.custom_calls or not is_needed(sweep, call):
         return
+    if call.opcode == "invoke":  # A call that threw has no tape, so it is reversed with the block after it.
+        sweep.original[call.blocks[0]].insert(0, call)
     b, arguments, adapters = sweep.b.at(call), call.arguments, adapters_for(sweep.program, call)
     rows = [list[Value]() for _ in range(sweep.width.count)]
     for argument in arguments:
@@ -85,11 +90,12 @@ def augment(sweep: "AugmentedSweep", call: Instruction) -> None:
         sweep.set_twins(
             call, [_only(b, b.extract(each, 2), lambda leaf: leaf.is_pointer) for each in results]
         )
-    sweep.custom_calls[call] = Augmented(arguments, rows, tapes, adapters.reverse(tape))
+    sweep.custom_calls[call] = Augmented(arguments, rows, tapes, adapters.reverse(tape), b.block)
 
 
 def reverse(sweep: "ReverseSweep", call: Instruction) -> None:
-    if not (site := sweep.forward.custom_calls.get(call)):
+    site = sweep.forward.custom_calls.get(call)
+    if not site or sweep.context[sweep.b.block] is not site.block:
         return
     b, width = sweep.b, sweep.width
     seeds = width.split(b, sweep.seed(call)) if is_by_value(call.type) else []
@@ -138,7 +144,19 @@ def is_needed(sweep: Sweep, call: Instruction) -> bool:
         if packed and activities.is_varied(argument):
             reason = f"argument {index} of @{name} packs active floats together with other data"
             raise _refusal(sweep, call, reason, "its rule cannot give their derivative: pass it by address")
+    if needed and sweep.width.count > 1:
+        _check_repeatable(sweep, call)
     return needed
+
+
+def _check_repeatable(sweep: Sweep, call: Instruction) -> None:
+    """An output that is also an input would be updated once for each direction."""
+    b, outputs = sweep.b.at(call), sweep.program.registrations.outputs_of(call.callee) or []
+    message = f"@{call.callee} works in place, so its rule cannot run for each direction; use a width of 1"
+    for output in (call.operands[index] for index in outputs):
+        for index, other in enumerate(call.arguments):
+            if index not in outputs and other.type is output.type:
+                fail_if(b, b.binary("and", b.compare("eq", output, other), is_set(b, output)), message)
 
 
 def _refusal(sweep: Sweep, call: Instruction, reason: str, hint: str) -> EnzympyError:
@@ -171,14 +189,15 @@ def call_instead(
     b: Builder, original: Instruction, adapter: Adapter, rows: list[list[Value]], primal: int
 ) -> list[Instruction]:
     """Call the adapter with each row. The original goes on standing for the member `primal` of the result."""
-    calls = [adapter.call(b.at(original), row) for row in rows]
-    calls[-1].opcode, calls[-1].blocks = original.opcode, original.blocks
+    first = adapter.call(b.at(original), rows[0])
+    first.opcode, first.blocks = original.opcode, original.blocks
     original.erase()
-    b.after(calls[-1])
+    b.after(first)
+    calls = [first, *(adapter.call(b, row) for row in rows[1:])]
     if original.type is not VOID:
         original.opcode, original.indices, original.blocks = "extractvalue", (primal,), []
         original.flags, original.suffix, original.metadata = "", "", {}
-        original.set_operands(calls[-1:])
+        original.set_operands([first])
         b.insert(original)
     return calls
 

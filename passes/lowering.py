@@ -2,9 +2,11 @@
 
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Collection
+from functools import partial
 
-from enzympy.diagnostics import EnzympyError
+from enzympy.diagnostics import EnzympyError, Frame
 from enzympy.ir import edit
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import number
@@ -14,13 +16,13 @@ from enzympy.ir.types import I1, PTR, VOID
 from enzympy.ir.values import Block, Function, Instruction, Value
 from enzympy.options import Options
 from enzympy.passes import annotations, marks, small_calls, tracing
-from enzympy.passes.call_sites import CallSite, ErrorSite, ForwardSite, ReverseSite
+from enzympy.passes.call_sites import CallSite, Derive, ErrorSite, ForwardSite, ReverseSite
 from enzympy.passes.engine import Engine
 from enzympy.passes.linear import PRODUCT_FLAGS, SUM_FLAGS
 from enzympy.passes.locations import frames_in_input
 from enzympy.passes.markers import BATCH_KINDS, MARKERS
 from enzympy.passes.registrations import RULE_KINDS, named_by
-from enzympy.passes.request import Request
+from enzympy.passes.request import Mode, Request
 from enzympy.passes.split_sites import AugmentSite, RecordSite, ReplaySite, SecondHalfSite
 from enzympy.runtime.helpers import fail_if
 from enzympy.spelling.typed_pointers import NO_FLOATS
@@ -75,6 +77,9 @@ class _Lowering:
                 self._add_host(module.function(name))
         self.inner = {name: self._hosts_within(host) for name, host in self.hosts.items()}
         self.replayed, self.reversed = self._targets_of("fwdsplit"), self._targets_of("reverse")
+        self.nested = {name for inner in self.inner.values() for name in inner}
+        self.halves: dict[str | None, dict[Request, list[Frame]]] = defaultdict(dict)
+        """By key, the requests of split reverse mode, each with the position of a call."""
         self.done: list[str] = []
 
     def run(self, keys: Collection[str]) -> bool:
@@ -83,6 +88,7 @@ class _Lowering:
             nest = [self.hosts[each] for each in (name, *self.inner[name])]
             if any(key_of(call.callee) in keys for each in nest for call in self._calls(each)):
                 self._lower_host(host, SITES if self.inner[name] else keys)
+        self._check_halves()
         self._define_markers()
         if finished := not any(map(self._calls, self.hosts.values())):
             annotations.remove_globals(self.module)
@@ -139,12 +145,12 @@ class _Lowering:
         self.done.append(host.name)
         for name in self.inner[host.name]:
             self._lower_host(self.hosts[name], SITES)
-        nested = any(host.name in inner for inner in self.inner.values())
+        nested = host.name in self.nested
         calls = [call for call in self._calls(host) if nested or key_of(call.callee) in keys]
         frames = {call: frames_in_input(self.module, call) for call in calls}
         for call in calls:
             try:
-                self._lower_call(call, nested)
+                self._lower_call(call, partial(self._derive, call, frames[call]))
             except EnzympyError as error:
                 raise EnzympyError(
                     error.reason, hint=error.hint, frames=error.frames + frames[call]
@@ -152,7 +158,7 @@ class _Lowering:
         host.suffix = re.sub(r"\bmemory\([^)]*\)", "", host.suffix)
         self.module.define(host)
 
-    def _lower_call(self, call: Instruction, nested: bool) -> None:
+    def _lower_call(self, call: Instruction, derive: Derive) -> None:
         """Try each function that the call may name in turn. The blocks of all lead to `after`."""
         b, head = Builder(self.module, call.block), call.block
         pad = call.blocks[1] if call.opcode == "invoke" else None
@@ -167,9 +173,7 @@ class _Lowering:
                 address = b.reinterpret(pointer, PTR)
                 b.branch(b.compare("eq", address, symbol(name, PTR)), chosen, other)
                 b.at_end(chosen)
-            site = self._site(call, name)(
-                b, call, self.module.declaration(name), lambda r: self._derive(r, nested)
-            )
+            site = self._site(call, name)(b, call, self.module.declaration(name), derive)
             result = site.lower()
             end = b.insert(Instruction("br", blocks=[after]))
             for made in site.made if pad else ():
@@ -204,14 +208,29 @@ class _Lowering:
             )
         return RecordSite
 
-    def _derive(self, request: Request, nested: bool) -> list[Function]:
-        module, known = self.module, set(self.module.symbols)
+    def _derive(self, call: Instruction, frames: list[Frame], request: Request) -> list[Function]:
+        module, known, sharing = self.module, set(self.module.symbols), [call]
+        if request.mode is Mode.SPLIT:
+            self.halves[key_of(call.callee)][request] = frames
+            sharing = [each for each, names in self.targets.items() if request.function in names]
+        nested = any(each.block.function.name in self.nested for each in sharing)
         names = self.engine.differentiate(request._replace(differentiable=nested))
         generated = [name for name in module.symbols if name not in known]
         small_calls.count_level(module, generated)
         for name in () if self.options.fast_math else generated:
             module.symbols[name] = re.sub(rf" ({SUM_FLAGS}|{PRODUCT_FLAGS})\b", "", module.symbols[name])
         return [module.declaration(name) for name in names]
+
+    def _check_halves(self) -> None:
+        """A tape can only be read by the second half of the very request that wrote it."""
+        firsts = self.halves["augmentfwd"]
+        for request, frames in self.halves["reverse"].items():
+            if request not in firsts and any(first.function == request.function for first in firsts):
+                raise EnzympyError(
+                    f"no `__enzyme_augmentfwd` of @{request.function} makes the tape that this call needs",
+                    hint="give both halves the same activities, width and `enzyme_runtime_activity`",
+                    frames=frames,
+                )
 
     def _define_markers(self) -> None:
         """Markers are often declared and never defined, yet unoptimised code may still copy them."""

@@ -70,7 +70,7 @@ class Registrations:
         self.inactive_globals: set[str] = set()
         self._deallocators: dict[str, int] = {}
         """For each, the argument that it frees."""
-        self._repeatable: dict[str, bool] = {}
+        self._outputs: dict[str, list[int] | None] = {}
         for name, text in module.symbols.items():
             if not text.startswith("@"):
                 self._note_deallocator(name)
@@ -172,20 +172,27 @@ class Registrations:
 
     def _can_repeat(self, name: str) -> bool:
         """A rule runs once for each direction, and each run does the function's writes again."""
-        if name not in self._repeatable:
+        if self.outputs_of(name) is None:
+            self.options.warn(
+                f"@{name} may update memory in place, so its custom rule cannot run once for each "
+                "direction of `enzyme_width`; differentiating its body instead"
+            )
+        return self.outputs_of(name) is not None
+
+    def outputs_of(self, name: str) -> list[int] | None:
+        """The parameters that a function only writes through, or None if it may also read through one."""
+        if name not in self._outputs:
             function = _with_inferred_attributes(self.module, name)
             writes = library.effects_from_attributes(Role.CUSTOM, function.suffix).writes != ()
-            self._repeatable[name] = not writes or all(
-                re.search(r"\b(readonly|readnone|writeonly|byval)\b", parameter.attributes)
-                for parameter in function.parameters
-                if parameter.type.is_pointer
-            )
-            if not self._repeatable[name]:
-                self.options.warn(
-                    f"@{name} may update memory in place, so its custom rule cannot run once for each "
-                    "direction of `enzyme_width`; differentiating its body instead"
-                )
-        return self._repeatable[name]
+            written = {
+                index: "writeonly" in each.attributes
+                for index, each in enumerate(function.parameters)
+                if writes
+                and each.type.is_pointer
+                and not re.search("readonly|readnone|byval", each.attributes)
+            }
+            self._outputs[name] = list(written) if all(written.values()) else None
+        return self._outputs[name]
 
     def is_inactive(self, instruction: Instruction) -> bool:
         return "enzyme_inactive" in instruction.metadata

@@ -17,6 +17,9 @@ from enzympy.runtime import small_tapes
 from enzympy.runtime.helpers import fail_if, is_null
 from enzympy.runtime.small_tapes import TAPE_BYTES
 
+_SPENT = 1
+"""What is left in the place of a freed tape."""
+_USE_NOFREE = "pass `enzyme_nofree` to all but its last use"
 _COPIED = re.compile(r"\b(byval|sret)\(")
 """Parameters whose address differs from call to call."""
 
@@ -78,13 +81,16 @@ class _Half(CallSite):
                 fail_if(
                     b,
                     is_null(b, tape),
-                    f"a tape of fewer than {TAPE_BYTES} bytes was moved between its halves",
+                    f"this small tape has been moved or freed; {_USE_NOFREE}",
                 )
         elif self.given_tape:
             tape = same_bytes(b, self.given_tape, PTR)
         else:
             assert self.place
             tape = b.load(PTR, self.place, 1)
+            fail_if(b, b.compare("eq", b.bits(tape), _SPENT), f"this tape has been freed; {_USE_NOFREE}")
+            if frees:
+                b.store(b.select(is_null(b, tape), 0, _SPENT), self.place, 1)
         missing, before = is_null(b, tape), b.block
         with b.when(missing, unlikely=True):
             fresh = b.extract(first_half(), 0), b.block

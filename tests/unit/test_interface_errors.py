@@ -72,6 +72,8 @@ CALLS = {
     "the tape has type i32": call("reverse", f"{F}, double 1.0, i32 0"),
     "`enzyme_tape` is not a pointer": call("augmentfwd", f"{F}, {mark('tape')}, i64 1"),
     "calls @f with the wrong types": call("call_inactive", "ptr @f, double 1.0"),
+    "makes the tape that this call needs": call("augmentfwd", f"{F}, {mark('noret')}", "ptr")
+    + call("reverse", f"ptr @f, {mark('const')}, double 1.0, i64 1, double 1.0, ptr %p"),
     "go to both": call("augmentfwd", f"{F}, {mark('noret')}", "ptr")
     + call("reverse", f"{F}, double 1.0, ptr %p")
     + call("fwdsplit", "ptr @f, double 1.0, double 1.0, i64 1, ptr %p"),
