@@ -50,13 +50,19 @@ def apply(module: Module, options: Options) -> bool:
     described = [*_annotated(module), *(f for name in _globals(module) for f in _register(module, name))]
     for name in dict.fromkeys(described):
         if module.has_body(name):
-            if _was_inlined(module, name):
+            if any("returned" in each.attributes.split() for each in module.declaration(name).parameters):
+                options.warn(
+                    f"the compiler saw that @{name} returns its argument, and may have bypassed it before "
+                    "its registration could apply; mark it `__attribute__((optnone))`"
+                )
+            elif _was_inlined(module, name):
                 options.warn(
                     f"the compiler inlined @{name} before enzympy saw it, so its registration does not apply "
                     "to those calls; mark it `__attribute__((noinline))`, or compile with -O0 or with "
                     "-Xclang -disable-llvm-passes"
                 )
-            describe(module, name, "noinline", without="alwaysinline")
+            # `nobuiltin` keeps callers from relying on what the body shows.
+            describe(module, name, "noinline nobuiltin", without="alwaysinline")
     return bool(described)
 
 

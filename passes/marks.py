@@ -14,13 +14,18 @@ from enzympy.ir.module import Module
 from enzympy.ir.parser import symbol
 from enzympy.ir.types import PTR, VOID
 from enzympy.ir.values import TERMINATORS, Constant, Function, Instruction, Value
-from enzympy.passes import attributes, type_hints
+from enzympy.passes import annotations, attributes, type_hints
 from enzympy.passes.registrations import IGNORE, INACTIVE, is_marked, plain_copy
 
-_ANY_MARK = re.compile(r'["!]enzyme_(inactive|active|math|allocator|type|truetype)')
+_ANY_MARK = re.compile(r'["!]enzyme_(inactive|active|math|allocator|type|truetype|augment|derivative)')
 _OF_A_FUNCTION = re.compile(r'"enzyme_(?:math|allocator|deallocator)"="[^"]*"')
 _OF_CALLS = re.compile(r'"enzyme_(?:inactive\w*|active\w*|math|allocator|deallocator)"(?:="[^"]*")?')
 _IMMOVABLE = (TERMINATORS | {"phi", "alloca", "landingpad"}) - {"invoke"}
+_MEMORY = {
+    "load": "memory(argmem: read)",
+    "store": "memory(argmem: write)",
+    **dict.fromkeys(["atomicrmw", "cmpxchg", "fence"], ""),
+}
 
 
 def apply(module: Module) -> None:
@@ -29,6 +34,9 @@ def apply(module: Module) -> None:
     holders = [
         name for name, text in module.symbols.items() if module.is_function(name) and marked.search(text)
     ]
+    for name in holders:
+        if marked.search(module.symbols[name].partition("\n")[0]):
+            annotations.describe(module, name, "nobuiltin")  # LLVM would turn `pow(x, 2)` into a product.
     callees = [name for name in holders if _marks_values(module.declaration(name))]
     for name, text in list(module.symbols.items()) if holders else ():
         body = text.partition("\n")[2]
@@ -117,32 +125,22 @@ def _silence(b: Builder, value: Value) -> None:
         user.replace_operand(value, copy)
 
 
+def _is_passed(instruction: Instruction, index: int) -> bool:
+    """Constants stay inside, since some must be literals. A call's arguments keep their numbers, though."""
+    operand = instruction.operands[index]
+    if not isinstance(operand, Constant):
+        return True
+    if instruction.is_call and index == len(instruction.arguments):
+        return False
+    return "@" in operand.text or (instruction.is_call and not instruction.callee.startswith("llvm."))
+
+
 def outline(b: Builder, instruction: Instruction, marks: str) -> None:
     """Turn an instruction into a call of a function that does the same, and has the attributes `marks`."""
     module, is_call = b.module, instruction.is_call
-    # A call's arguments keep their numbers, to which `enzyme_allocator` refers.
-    count = len(instruction.arguments) if is_call else 0
-    passed = [
-        index
-        for index, operand in enumerate(instruction.operands)
-        if (index < count or not isinstance(operand, Constant) or (not is_call and "@" in operand.text))
-        and not (
-            instruction.callee.startswith("llvm.")
-            and isinstance(operand, Constant)
-            and "@" not in operand.text
-        )
-    ]
+    passed = [index for index in range(len(instruction.operands)) if _is_passed(instruction, index)]
     arguments = [instruction.operands[index] for index in passed]
-    effects = "" if is_call else "nounwind willreturn"
-    if not is_call:
-        accesses = {
-            "load": "argmem: read",
-            "store": "argmem: write",
-            "atomicrmw": "",
-            "cmpxchg": "",
-            "fence": "",
-        }
-        effects += f" memory({access})" if (access := accesses.get(instruction.opcode, "none")) else ""
+    effects = "" if is_call else "nounwind willreturn " + _MEMORY.get(instruction.opcode, "memory(none)")
     target = re.sub("personality.*|nounwind", "", attributes.lasting(instruction.block.function))
     name = module.fresh_name("marked." + (instruction.callee or instruction.opcode))
     body, function = start_function(

@@ -106,6 +106,8 @@ class WorkingCopy:
         self._substituted.add(holder)
         for name in references(work.symbols[holder]):
             if user.is_function(name) and not user.has_body(name) and models.model_of(user.declaration(name)):
+                if self.registrations.is_described(name):
+                    continue
                 if "model." + name not in work.symbols:
                     work.symbols.setdefault(name, attributes.declaration(user, name))
                     self._substituted.add(models.define_model(work, user, user.declaration(name)))

@@ -94,11 +94,13 @@ class Registrations:
         known = library.effects_of(name)
         if known and (known.role in (Role.ALLOCATE, Role.FREE) or name.startswith("enzympy.")):
             return True
+        return name.startswith(jacobian.SCALE) or _only_informs(name) or self.is_described(name)
+
+    def is_described(self, name: str) -> bool:
+        """Whether the user said what a function does, which overrides what we know of its name."""
         function = self.module.declaration(name)
         return bool(
-            name.startswith(jacobian.SCALE)
-            or _only_informs(name)
-            or is_marked(function, "enzyme_inactive")
+            is_marked(function, "enzyme_inactive")
             or self.rules(name)
             or _setting(function, "enzyme_math")
             or _setting(function, "enzyme_allocator")
@@ -281,7 +283,7 @@ def _with_inferred_attributes(module: Module, name: str) -> Function:
             return attributes.declaration(module, each)
         function = module.header_copy(each)
         function.prefix = attributes.relinked(function.prefix, "dso_local")
-        function.suffix = attributes.without(function, "noinline|optnone")
+        function.suffix = attributes.without(function, "noinline|optnone|nobuiltin")
         function.metadata = {kind: node for kind, node in function.metadata.items() if kind == "dbg"}
         return translate(attributes.with_header(module, function))
 
