@@ -16,7 +16,8 @@ _ASSEMBLY = re.compile(r'asm (?:sideeffect |alignstack )*"([^"]*)", "([^"]*)"')
 _BLANK = re.compile(r"\\0[9A]|#.*?(?=\\0A|$)|/\*.*?\*/")
 _OPERAND = r"\$\d+"
 _INSTRUCTION = re.compile(
-    rf"(v?)(add|sub|mul|div|max|min|sqrt|fn?m(?:add|sub)(?:132|213|231))([ps][sd]) +({_OPERAND}(?: *, *{_OPERAND})+);?"
+    rf"(v?)(add|sub|mul|div|max|min|sqrt|fn?m(?:add|sub)(?:132|213|231))([ps][sd])"
+    rf" +({_OPERAND}(?: *, *{_OPERAND})+);?"
 )
 
 
@@ -50,7 +51,7 @@ def _remove_barrier(
         # The barrier was there to keep arithmetic from being reassociated.
         value = b.intrinsic("arithmetic.fence", value) if value.type.is_float else value
         if number in arguments:
-            b.store(value, arguments[number], 1)
+            _forward(b.store(value, arguments[number], 1), call.next)
         else:
             results.append(value)
     declared = [leaf for _, _, leaf in call.type.leaves()]
@@ -58,6 +59,15 @@ def _remove_barrier(
         if results:
             call.replace_with(b.pack(call.type, results) if results[1:] else results[0])
         call.erase()
+
+
+def _forward(store: Instruction, following: Instruction | None) -> None:
+    """Hand a value to the load that reads it back, so that a rounding trick around it is recognised."""
+    value, address = store.operands
+    while following and following.opcode != "store" and not following.is_call:
+        if following.opcode == "load" and following.operands[0] is address and following.type is value.type:
+            following.replace_with(value)
+        following = following.next
 
 
 def _arithmetic(b: Builder, call: Instruction, code: str, operands: dict[int, Value]) -> Value | None:

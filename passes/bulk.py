@@ -57,7 +57,8 @@ class _Expansion:
             self._range(length)
         elif effects is library.STRING_METHOD:
             # The pointer to its characters may change, and the new one has no twin.
-            for self.target in _strings(self.call):
+            for string in _strings(self.call):
+                self.target = string
                 self._step(zero(I64), [Lane(0, PTR.size, None, True, True)], kinds.declared(PTR))
 
     def _places(self) -> list[Place]:

@@ -9,7 +9,7 @@ from enzympy.ir import edit
 from enzympy.ir.builder import Builder
 from enzympy.ir.module import Module
 from enzympy.ir.values import Block, Constant, Function, Instruction
-from enzympy.passes import simplify, structure
+from enzympy.passes import scanning, simplify, structure
 from enzympy.passes.locations import Refusal, frames_of
 from enzympy.passes.prepare import ROOT, WorkingCopy
 from enzympy.passes.request import Mode, Request
@@ -44,6 +44,7 @@ class Program:
         pending = [self.root]
         for function in pending:
             simplify.simplify(module, function)
+            scanning.redirect(module, self.registrations.module, function)
             for call in function.instructions():
                 if call.is_call and self._enters(call):
                     if call.callee not in self.functions:

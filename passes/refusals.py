@@ -3,6 +3,7 @@
 from enzympy.analysis import kinds
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import number
+from enzympy.ir.module import Module
 from enzympy.ir.types import I1, I32, VOID
 from enzympy.ir.values import Constant, Instruction, Symbol, Value
 from enzympy.passes import scanning
@@ -10,6 +11,7 @@ from enzympy.passes.activity import Activities
 from enzympy.passes.indirect_calls import UNLISTED
 from enzympy.passes.locations import Refusal
 from enzympy.passes.points_to import FOREIGN
+from enzympy.passes.request import Mode
 from enzympy.passes.simplify import accessed, address_of
 from enzympy.rules import bit_tricks, library, moves
 from enzympy.rules.library import Role
@@ -41,7 +43,7 @@ def _check(activities: Activities, instruction: Instruction) -> None:
         _check_bytes(activities, instruction)
     elif instruction.opcode in ("atomicrmw", "cmpxchg"):
         _check_atomic(activities, instruction)
-    elif instruction.opcode == "indirectbr" and not program.request.mode.name == "FORWARD":
+    elif instruction.opcode == "indirectbr" and program.request.mode is not Mode.FORWARD:
         raise Refusal("a computed `goto` cannot be reversed", at=instruction, hint="use a `switch`")
     elif instruction.type.is_integer and activities.is_active(instruction):
         _check_integer(activities, instruction)
@@ -59,14 +61,20 @@ def _why_active(activities: Activities, call: Instruction) -> str | None:
     varied = activities.varied_objects()
     if "memory(none)" not in attributes and _reach(activities, call.arguments) & varied:
         return "is passed a pointer to active memory"
-    user = program.registrations.module
-    for value, mask in (
-        pointers.objects.items() if effects.writes is None or "memory(read" in attributes else ()
-    ):
-        if isinstance(value, Symbol) and mask & varied & pointers.globals and value.name in user.symbols:
-            if not {"internal", "private"} & set(user.variable(value.name).prefix.split()):
+    if effects.writes is None or "memory(read" in attributes:
+        user = program.registrations.module
+        for value, mask in pointers.objects.items():
+            if (
+                isinstance(value, Symbol)
+                and mask & varied & pointers.globals
+                and _is_exported(user, value.name)
+            ):
                 return f"may read the global @{value.name}, which holds active values"
     return None
+
+
+def _is_exported(user: Module, name: str) -> bool:
+    return name in user.symbols and not {"internal", "private"} & set(user.variable(name).prefix.split())
 
 
 def _reach(activities: Activities, arguments: list[Value]) -> int:
@@ -88,7 +96,7 @@ def _points_to_active_floats(activities: Activities, pointer: Value) -> bool:
 
 
 def _check_bytes(activities: Activities, call: Instruction) -> None:
-    """Input and output are inactive, unless they are a way to copy floats or we cannot tell what they replace."""
+    """Input and output are inactive, unless they copy floats or we cannot tell what they replace."""
     program = activities.program
     effects = program.effects(call)
     if effects not in (library.SCAN, library.STRING_METHOD, library.RAW_OUTPUT):
@@ -100,7 +108,7 @@ def _check_bytes(activities: Activities, call: Instruction) -> None:
     if not any(_points_to_active_floats(activities, pointer) for pointer in pointers):
         return
     if effects is library.SCAN:
-        if scanning.targets(program.module, call) is None:
+        if scanning.targets(program.registrations.module, call) is None:
             reason = f"@{call.callee} may overwrite active floats, and its format does not show which"
             raise Refusal(
                 reason, at=call, hint="use a literal format without `n$`, or read into a variable first"
@@ -109,26 +117,30 @@ def _check_bytes(activities: Activities, call: Instruction) -> None:
         program.effects, activities.instructions
     ):
         raise Refusal(
-            f"@{call.callee} is passed the bytes of active floats, which would come back without a derivative",
+            f"@{call.callee} is passed the bytes of active floats, which would lose their derivative",
             at=call,
             hint=f"keep them in an array or a vector; or move the call to a function and, {_INACTIVE}",
         )
 
 
+def _if_reached(call: Instruction) -> str | None:
+    """The message for a call that is seldom made: a model or a candidate takes it, or its pointer is null."""
+    if library.RARE in call.suffix:
+        return f"@{call.callee} has no derivative for these types or options; write it out as a loop"
+    callee = call.operands[-1]
+    is_optional = any(user.opcode in ("icmp", "ptrtoint") for user in callee.users)
+    if UNLISTED in call.suffix or is_optional:
+        return (
+            "an indirect call with active data leads to a function whose address is not taken in this module"
+        )
+    return None
+
+
 def _refuse_call(activities: Activities, call: Instruction, reason: str) -> None:
     module, callee = activities.program.module, call.operands[-1]
-    if UNLISTED in call.suffix or library.RARE in call.suffix:
-        # Usually a candidate or a model takes the call, and this one is never reached.
-        message = (
-            f"@{call.callee} has no derivative for these types or options; write it out as a loop"
-            if library.RARE in call.suffix
-            else "an indirect call with active data leads to a function whose address is not taken in this module"
-        )
-        fail_if(
-            Builder(module, call.block, call),
-            number(I1, 1),
-            f"{activities.program.position(call)}: {message}",
-        )
+    if message := _if_reached(call):
+        where = activities.program.position(call)
+        fail_if(Builder(module, call.block, call), number(I1, 1), f"{where}: {message}")
     elif not isinstance(callee, Constant):
         hint = "pass the file that defines the function and takes its address to enzympy too"
         raise Refusal(
@@ -179,7 +191,7 @@ def _check_integer(activities: Activities, operation: Instruction) -> None:
     if not handled and any(
         activities.is_active(o) and not types.has(o, kinds.INTEGER) for o in operation.operands
     ):
-        hint = "only changes of sign and exponent, and masks, are understood; use float arithmetic or register a rule"
+        hint = "only masks and changes of sign or exponent are understood; use float arithmetic or a rule"
         raise Refusal(
             f"integer `{operation.opcode}` on the bits of an active float has no derivative",
             at=operation,

@@ -10,7 +10,7 @@ from enzympy.ir import edit, types
 from enzympy.ir.builder import Builder
 from enzympy.ir.module import Module
 from enzympy.ir.types import DOUBLE, FLOAT, Type
-from enzympy.ir.values import Constant, Instruction, Symbol
+from enzympy.ir.values import Constant, Function, Instruction, Symbol
 from enzympy.rules.terms import long_double
 from enzympy.runtime.models import blanks
 
@@ -26,10 +26,14 @@ Target = tuple[int, Type]
 """The number of an argument, and the float or the pair of floats that it points to."""
 
 
-def redirect(b: Builder, call: Instruction) -> None:
-    found = targets(b.module, call)
-    if not found:
-        return
+def redirect(module: Module, user: Module, function: Function) -> None:
+    """`user` has the contents of constants, which the working copy `module` only declares."""
+    for call in function.instructions():
+        if found := targets(user, call):
+            _redirect(Builder(module, call.block), call, found)
+
+
+def _redirect(b: Builder, call: Instruction, found: list[Target]) -> None:
     if call.opcode == "invoke":
         edit.split_edge(call.block, call.blocks[0])
     for index, type_ in found:
@@ -42,6 +46,8 @@ def redirect(b: Builder, call: Instruction) -> None:
 
 def targets(module: Module, call: Instruction) -> list[Target] | None:
     """None if they depend on a format that is not a constant."""
+    if not call.is_call:
+        return []
     if found := _CPP.fullmatch(call.callee):
         type_ = {"f": FLOAT, "d": DOUBLE, "e": long_double(module.triple)}[found[1] or found[2]]
         return [(1 if found[1] else 2, type_)]
@@ -54,7 +60,8 @@ def targets(module: Module, call: Instruction) -> list[Target] | None:
 
 def _formatted(module: Module, call: Instruction, position: int) -> list[Target] | None:
     address = call.operands[position]
-    variable = module.variable(address.name) if isinstance(address, Symbol) else None
+    is_known = isinstance(address, Symbol) and address.name in module.symbols
+    variable = module.variable(address.name) if is_known else None
     if not variable or variable.kind != "constant" or not isinstance(variable.initializer, Constant):
         return None
     found = []

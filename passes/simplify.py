@@ -9,7 +9,7 @@ from enzympy.ir.constants import poison
 from enzympy.ir.module import Module
 from enzympy.ir.types import I32, PTR, VOID, VectorType, struct
 from enzympy.ir.values import Compound, Constant, Expression, Function, Instruction, Value
-from enzympy.passes import assembly, scanning
+from enzympy.passes import assembly
 
 # Hints about lifetimes and aliasing would not hold for code that also runs backwards.
 _HINTS = re.compile(r"llvm\.(lifetime|invariant|assume|experimental\.noalias|dbg|prefetch)\b")
@@ -34,8 +34,8 @@ def simplify(module: Module, function: Function) -> None:
             _unmask(b, instruction, stores=masked[1] in ("store", "scatter"))
         elif instruction.opcode in ("load", "store") and accessed(instruction).type.is_aggregate:
             _split_access(b.at(instruction), instruction)
-        elif instruction.is_call:
-            (scanning.redirect if instruction.callee else assembly.lower)(b, instruction)
+        elif instruction.is_call and not instruction.callee:
+            assembly.lower(b, instruction)
 
 
 def accessed(access: Instruction) -> Value:

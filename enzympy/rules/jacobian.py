@@ -6,7 +6,7 @@ from typing import NamedTuple
 from enzympy.ir.builder import Builder
 from enzympy.ir.types import Path, Type, VectorType
 from enzympy.ir.values import Instruction, Value
-from enzympy.rules import maths
+from enzympy.rules import maths, rounding
 from enzympy.rules.maths import COMPLEX_FUNCTIONS, FUNCTIONS, INSTRUCTIONS, PAIRS, SIMD, Rule
 from enzympy.rules.terms import Complex, Real, Term
 
@@ -60,6 +60,8 @@ def _rule(name: str) -> Rule | None:
 
 def inputs(instruction: Instruction, name: str) -> list[Value]:
     """The operands that the result has a derivative with respect to."""
+    if rounding.rounds(instruction, name):
+        return []
     if rule := _rule(name):
         return [o for o, partial in zip(instruction.operands, rule.partials, strict=False) if partial]
     return instruction.arguments

@@ -52,7 +52,7 @@ EXCEPTION = Effects(Role.INERT, name="exception")
 INERT = '"enzympy-inert"'
 """Marks a call that a model leaves to the real function, as no derivative passes through it."""
 RARE = '"enzympy-rare"'
-"""Marks a call that a model leaves to the real function. If it is active, it fails only when it is reached."""
+"""Marks any other call that is left to the real function. If it is active, it fails when it is reached."""
 
 # Each pattern must match a whole name. The first that does wins.
 _TABLE: dict[str, Effects] = {
@@ -71,19 +71,23 @@ _TABLE: dict[str, Effects] = {
     r"fread(_unlocked)?|read|pread(64)?|recv|_ZNSi4readEPcl|_ZNSt3__113basic_istream.*4readEPcl": RAW_INPUT,
     r"(__isoc\d\d_)?[fs]?scanf|_ZSt10from_charsPKcS0_R[fde]St12chars_format"
     r"|_FortranAioInput(Real|Complex|Integer|Logical|Ascii|Character)\d*": SCAN,
-    r"fwrite(_unlocked)?|write|pwrite(64)?|send|_ZNSo5writeEPKcl|_ZNSt3__113basic_ostream.*5writeEPKcl": RAW_OUTPUT,
+    r"fwrite(_unlocked)?|write|pwrite(64)?|send"
+    r"|_ZNSo5writeEPKcl|_ZNSt3__113basic_ostream.*5writeEPKcl": RAW_OUTPUT,
     r"__cxa_(allocate_exception|begin_catch|get_exception_ptr)": EXCEPTION,
     r"(__)?v?[fd]?printf(_chk)?|f?puts|f?putc|putchar|fflush|fopen(64)?|fclose|perror|f?getc|getchar"
-    r"|feof|ferror|fseeko?|ftello?|rewind|tmpfile(64)?|fileno|ungetc|open(64)?|close|lseek|remove|mkdir|getenv|abort|_?exit|__assert_(fail|rtn)|__stack_chk_fail"
+    r"|feof|ferror|fseeko?|ftello?|rewind|tmpfile(64)?"
+    r"|fileno|ungetc|open(64)?|close|lseek|remove|mkdir|getenv|abort|_?exit|__assert_(fail|rtn)|__stack_chk_fail"
     r"|str(n?len|n?(case)?cmp|n?dup|error|c?spn|coll)|(mem|b)cmp|ato(i|f|ll?)|malloc_(usable_)?size|to(upper|lower)|l*abs"
     r"|s?rand(om)?|[dlms]rand48|clock|u?sleep|__errno_location|__error|__ctype_\w+|__fpclassify[fl]?|nan[fl]?"
-    r"|(__)?(isnan|isinf|finite|signbit|issignaling)[fl]?|is(alnum|alpha|digit|space|upper|lower|punct)|fe(get|set)round|fe(clear|test|raise)except"
+    r"|(__)?(isnan|isinf|finite|signbit|issignaling)[fl]?"
+    r"|is(alnum|alpha|digit|space|upper|lower|punct)|fe(get|set)round|fe(clear|test|raise)except"
     r"|omp_get_\w+|__kmpc_global_thread_num|MPI_(Wtime|Abort)"
     r"|__cxa_(throw|rethrow|end_catch|free_exception|call_unexpected|pure_virtual|bad_\w+|throw_\w+|(thread_)?atexit)"
     r"|_ZSt9terminatev|_ZSt\d+__throw_.*|_ZSt21__glibcxx_assert_fail.*|_ZSt11_Hash_bytes.*|_ZNSt3__1\d+(__hash_memory|__libcpp_verbose_abort|chrono.*now).*|_ZNSt6chrono.*now.*"
     r"|.*__rust_no_alloc_shim.*|f90io.*"
     r"|_FortranA(io(Output|EndIo|Set|Enable|Check)|Stop|Pause|ReportFatal|Abort|Exit|CpuTime|SystemClock).*"
-    r"|_FortranA(IsContiguous\w*|Size(Dim)?|LboundDim|All|Any|Count|Parity|PointerIsAssociated\w*|ClassIs|SameTypeAs"
+    r"|_FortranA(IsContiguous\w*|Size(Dim)?|LboundDim|All|Any|Count|Parity"
+    r"|PointerIsAssociated\w*|ClassIs|SameTypeAs"
     r"|(Sum|Product|Maxval|Minval|DotProduct)(Integer|Logical)\d*|Mod(ulo)?Integer\d+|Spacing\d+"
     r"|(Exponent|Floor|Ceiling|Nint)\d+_\d+|(CharacterCompareScalar|LenTrim|Index|Scan|Verify)\d)"
     r"|enzympy\.(capacity|fail|merge\.i\d+|tape\.(open|close))"
@@ -109,9 +113,11 @@ _TABLE: dict[str, Effects] = {
     r"|random_device|_Prime_rehash_policy|__next_prime|exception|bad_\w+|\w+_error|out_of_range"
     r"|invalid_argument|type_info|_Sp_make_shared_tag|__shared_weak_countD).*": WRITES_ARGUMENTS,
     # Rust's formatting, printing and panics, in both manglings.
-    r"(_ZN|_R.*_)(4core(3fmt|9panicking|5slice5index|6option|6result|3str|4cell)|3std(2io|9panicking|7process)"
-    r"|5alloc(3fmt|5alloc18handle_alloc_error|7raw_vec(12handle_error|17capacity_overflow))).*"
+    r"(_ZN|_R.*_)(4core(3fmt|9panicking|3str|(5slice|6option|6result|4cell).*(_fail|panic_already))"
+    r"|3std(2io5stdio|9panicking|7process)"
+    r"|5alloc(3fmt|6string|5alloc18handle_alloc_error|7raw_vec(12handle_error|17capacity_overflow))).*"
     r"|_ZN\d+_\$LT\$.*core\.\.fmt\.\..*|_R.*4core3fmt.*": WRITES_FIRST,
+    r"_R.*5alloc(3vec|7raw_vec)\w{2,8}(3Vec|6RawVec)hE.*4Drop4drop.*": STRING_METHOD,
 }
 
 

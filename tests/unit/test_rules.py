@@ -273,6 +273,9 @@ KINKS = [
     ("creal(csqrt(__builtin_complex(a, b)))", (0.0, 0.0), (0, 0)),
     ("creal(cpow(__builtin_complex(a, b), c))", (0.0, 0.0, 2.0), (0, 0, 0)),
     ("creal(cpow(__builtin_complex(a, b), c))", (0.0, 0.0, 1.0), (1, 0, 0)),
+    ("(a + 0x1.8p52) - 0x1.8p52", (2.3,), (0,)),
+    ("(a + copysign(0x1p52, a)) - copysign(0x1p52, a)", (-2.3,), (0,)),
+    ("(a + 1024) - 1024", (2.3,), (1,)),
     ("a > 0 ? sqrt(a) : 2 * a", (-1.0,), (2,)),
     ("__builtin_reduce_max(IN(double2, 0))", (2.0, 2.0), (1, 0)),
 ]
@@ -319,7 +322,12 @@ def test_libm_with_errno(tmp_path):
 
 
 def test_strict_floating_point(tmp_path):
-    check(arithmetic(DOUBLE) + arithmetic(FLOAT) + kinks(), tmp_path, "-frounding-math", "-fno-math-errno")
+    check(
+        arithmetic(DOUBLE) + arithmetic(FLOAT) + [k for k in kinks() if "p52" not in k.name],
+        tmp_path,
+        "-frounding-math",
+        "-fno-math-errno",
+    )
 
 
 def test_x86(tmp_path):

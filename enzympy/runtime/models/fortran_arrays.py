@@ -16,7 +16,7 @@ from enzympy.ir.values import Value
 from enzympy.runtime.helpers import is_set, text
 
 MOST_DIMENSIONS = 7
-_SIZE, _RANK, _CODE, _ATTRIBUTE, _EXTRA, _DIMENSIONS = 8, 20, 21, 22, 23, 24
+_SIZE, RANK, _CODE, _ATTRIBUTE, EXTRA, _DIMENSIONS = 8, 20, 21, 22, 23, 24
 ALLOCATABLE, DERIVED, CHARACTERS = 2, 42, (40, 43, 44)
 ZERO, ONE = zero(I64), number(I64, 1)
 
@@ -35,6 +35,10 @@ def stop_if(b: Builder, condition: Value, what: str) -> None:
         b.emit("unreachable", VOID)
 
 
+def limit_rank(b: Builder, rank: Value) -> None:
+    stop_if(b, b.compare("ugt", rank, MOST_DIMENSIONS), f"over {MOST_DIMENSIONS} dimensions")
+
+
 def any_of(b: Builder, conditions: Sequence[Value]) -> Value:
     return reduce(lambda left, right: b.binary("or", left, right), conditions, zero(I1))
 
@@ -50,8 +54,8 @@ class Array:
         self.b, self.descriptor = b, descriptor
         self.base, self.size = b.load(PTR, descriptor), b.load(I64, b.index(descriptor, _SIZE))
         self.code, self.attribute = self._byte(_CODE), self._byte(_ATTRIBUTE)
-        self.rank = self._byte(_RANK) if rank is None else number(I64, rank)
-        stop_if(b, b.compare("ugt", self.rank, MOST_DIMENSIONS), f"over {MOST_DIMENSIONS} dimensions")
+        self.rank = self._byte(RANK) if rank is None else number(I64, rank)
+        limit_rank(b, self.rank)
         self.dimensions = [self._dimension(n) for n in range(MOST_DIMENSIONS if rank is None else rank)]
         self.extents = [each.extent for each in self.dimensions]
         self.count = product(b, self.extents)
@@ -98,6 +102,9 @@ class Array:
     def point_to(self, storage: Value) -> None:
         self.b.store(storage, self.descriptor)
 
+    def set_size(self, size: Value) -> None:
+        self.b.store(size, self.b.index(self.descriptor, _SIZE))
+
     def set_dimension(self, n: int, dimension: Dimension) -> None:
         with self.b.when(self.b.compare("ugt", self.rank, n)):
             for field, value in enumerate(dimension):
@@ -125,9 +132,9 @@ class Array:
         b, table = self.b, self.derived_type()
         b.store(zero(PTR), descriptor)
         b.copy(b.index(descriptor, _SIZE), b.index(self.descriptor, _SIZE), _DIMENSIONS - _SIZE)
-        b.store(b.resize(rank, I8), b.index(descriptor, _RANK))
+        b.store(b.resize(rank, I8), b.index(descriptor, RANK))
         b.store(number(I8, ALLOCATABLE), b.index(descriptor, _ATTRIBUTE))
-        b.store(b.cast("zext", is_set(b, table), I8), b.index(descriptor, _EXTRA))
+        b.store(b.cast("zext", is_set(b, table), I8), b.index(descriptor, EXTRA))
         other = Array(b, descriptor)
         for n in range(MOST_DIMENSIONS + 1):
             with b.when(b.binary("and", is_set(b, table), b.compare("eq", rank, n))):

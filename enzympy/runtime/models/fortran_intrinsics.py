@@ -17,13 +17,13 @@ from enzympy.runtime.helpers import is_set
 from enzympy.runtime.models import Model, Original
 from enzympy.runtime.models import fortran_arrays as arrays
 from enzympy.runtime.models.fortran_arrays import ONE, ZERO, Array, Storage, where
+from enzympy.runtime.models.fortran_calls import call_with_copies, hand_over
 from enzympy.runtime.models.fortran_storage import (
     COMPLEXES,
     INTEGERS,
     REALS,
     WITHOUT_FLOATS,
     by_layout,
-    hand_over,
 )
 
 _LARGEST: dict[Type, float] = {types.FLOAT: (2 - 2**-23) * 2**127, types.DOUBLE: sys.float_info.max}
@@ -151,7 +151,7 @@ def _reduce_along(
                 total = _reduce_line(original.name, kind, array, _mask(original, rest), axis)
                 kind.store(b, total, totals.element(line))
             b.ret()
-    original.call(b, suffix=RARE)
+    call_with_copies(b, original, RARE)
 
 
 def _dot_product(b: Builder, original: Original, *parameters: Value) -> Value:
@@ -252,7 +252,7 @@ def _put_boundary(shifted: Storage, index: Value, boundary: Value, line: Value) 
 
 @contextmanager
 def _selected(b: Builder, mask: Value, count: Value, taken: Value) -> Iterator[tuple[Value, Value]]:
-    """A loop over the elements that a mask selects, counted in `taken`. Gives their index and their number."""
+    """A loop over the selected elements, counted in `taken`. Gives the index and the number of each."""
     b.store(ZERO, taken)
     with b.repeat(count) as index, where(b, mask, index):
         so_far = b.load(I64, taken)

@@ -12,6 +12,7 @@ from enzympy.runtime.helpers import is_null, is_set
 from enzympy.runtime.models import Model, Original, blanks
 from enzympy.runtime.models import fortran_arrays as arrays
 from enzympy.runtime.models.fortran_arrays import ONE, ZERO, Array, Dimension, Storage, copy_elements
+from enzympy.runtime.models.fortran_calls import call_with_copies, hand_over
 from enzympy.runtime.models.fortran_types import Part, duplicate_parts, free_parts, layouts
 
 REALS = {27: types.FLOAT, 28: types.DOUBLE}
@@ -22,13 +23,6 @@ WITHOUT_FLOATS = (*INTEGERS, 11, 12, 13, 14, 15, 39, *arrays.CHARACTERS)
 
 _DESCRIPTOR = types.array(8, I64)
 """Has room for one dimension and a derived type."""
-
-
-def hand_over(b: Builder, original: Original, condition: Value, mark: str) -> None:
-    """Leave some cases to the real function."""
-    with b.when(condition):
-        result = original.call(b, suffix=mark)
-        b.ret(result if result.type.size else None)
 
 
 def by_layout(b: Builder, original: Original, array: Array, only_plain: bool = False) -> Iterator[list[Part]]:
@@ -162,10 +156,10 @@ def _move(b: Builder, original: Original, to: Value, from_: Value, table: Value,
 
 
 class _Constructor:
-    """Our state of an array constructor, in the half of its 80 bytes that the library does not use."""
+    """The state of an array constructor, in the 80 bytes that the caller provides."""
 
     def __init__(self, b: Builder, state: Value) -> None:
-        self.descriptor, self.used, self.room = (b.index(state, word, I64) for word in (7, 8, 9))
+        self.descriptor, self.used, self.room, self.takes_length = (b.index(state, n, I64) for n in range(4))
 
 
 def _start_constructor(b: Builder, original: Original, state: Value, descriptor: Value, *rest: Value) -> None:
@@ -173,15 +167,19 @@ def _start_constructor(b: Builder, original: Original, state: Value, descriptor:
     b.store(descriptor, own.descriptor)
     b.store(ZERO, own.used)
     b.store(b.select(is_set(b, array.base), array.count, 0), own.room)
-    for _ in by_layout(b, original, array):
-        pass
+    b.store(rest[0], own.takes_length)
 
 
 def _push(b: Builder, original: Original, state: Value, value: Value) -> None:
     own = _Constructor(b, state)
-    array = Array(b, b.load(PTR, own.descriptor), rank=1)
-    for parts in by_layout(b, original, array):
-        source = None if original.name.endswith("Scalar") else Array(b, value)
+    descriptor, source = b.load(PTR, own.descriptor), None if "Scalar" in original.name else Array(b, value)
+    if source:
+        with b.when(b.binary("and", b.load(I1, own.takes_length), is_null(b, b.load(PTR, descriptor)))):
+            Array(b, descriptor, rank=1).set_size(source.size)
+    array = Array(b, descriptor, rank=1)
+    if source:
+        arrays.stop_if(b, b.compare("ne", source.size, array.size), "an array of strings of unequal lengths")
+    for parts in layouts(original.user, array):
         items, used = Storage(array, source.count if source else ONE), b.load(I64, own.used)
         if source:
             duplicate_parts(b, parts, items.gather(source))
@@ -201,6 +199,8 @@ def _push(b: Builder, original: Original, state: Value, value: Value) -> None:
             b.copy(grown.at(b.add(used, index)), items.element(index), grown.size)
         b.store(needed, own.used)
         items.free()
+        b.ret()
+    arrays.stop_if(b, number(I1, 1), "an array constructor for a recursive or finalisable type")
 
 
 def _fill(b: Builder, original: Original, *parameters: Value) -> Value:
@@ -223,7 +223,7 @@ def _fill(b: Builder, original: Original, *parameters: Value) -> Value:
                     blanks.copy_if_filled(b, next(places), next(places), type_)
             storage.free()
             b.ret(result if result.type.size else None)
-    return original.call(b, suffix=RARE)
+    return call_with_copies(b, original, RARE)
 
 
 MODELS: dict[str, Model] = {

@@ -5,7 +5,9 @@ from enzympy.ir.builder import Builder
 from enzympy.ir.constants import number
 from enzympy.ir.types import I64, PTR, VOID
 from enzympy.ir.values import Value
+from enzympy.rules.library import INERT
 from enzympy.rules.terms import long_double
+from enzympy.runtime.helpers import is_set
 from enzympy.runtime.models import Model, Original
 from enzympy.runtime.models.sorting import merge_sort
 
@@ -31,7 +33,12 @@ def _release_weak(b: Builder, original: Original, block: Value) -> None:
         b.call(b.load(PTR, b.index(b.load(PTR, block), _DEALLOCATE, PTR)), VOID, block)
 
 
+def _lock(b: Builder, original: Original, block: Value) -> Value:
+    return b.select(is_set(b, original.call(b, suffix=INERT)), block, 0)
+
+
 MODELS: dict[str, Model] = {
     r"_ZNSt3__16__sortIRNS_6__lessI([fde])\1EEP\1EEvT0_S5_T_": _sort,
+    "_ZNSt3__119__shared_weak_count4lockEv": _lock,
     "_ZNSt3__119__shared_weak_count14__release_weakEv": _release_weak,
 }

@@ -36,20 +36,6 @@ def _realloc(b: Builder, original: Original, old: Value, size: Value) -> Value:
     return new
 
 
-def _rust_realloc(
-    b: Builder, original: Original, old: Value, old_size: Value, align: Value, size: Value
-) -> Value:
-    def sibling(verb: str) -> str:
-        name = original.name.replace("14___rust_realloc", f"{len(verb) + 7}___rust_realloc")
-        return name.replace("realloc", verb)
-
-    new = b.call(sibling("alloc"), PTR, size, align)
-    with b.when(is_set(b, new)):
-        b.copy(new, old, b.intrinsic("umin", old_size, size))
-        b.call(sibling("dealloc"), VOID, old, old_size, align)
-    return new
-
-
 def _posix_memalign(b: Builder, original: Original, result: Value, align: Value, size: Value) -> Value:
     whole = b.binary("and", b.add(size, b.sub(align, 1)), b.binary("sub", 0, align))
     block = b.call("aligned_alloc", PTR, align, whole)
@@ -105,7 +91,6 @@ def _read_stream(b: Builder, original: Original, stream: Value, target: Value, r
 MODELS: dict[str, Model] = {
     "realloc": _realloc,
     "reallocarray": _reallocarray,
-    ".*__rust_realloc": _rust_realloc,
     "posix_memalign": _posix_memalign,
     "fread(_unlocked)?": _fread,
     "read|pread(64)?|recv": _read,

@@ -1,0 +1,62 @@
+"""Build the self-checking Rust and Fortran programs in this folder as docs/supported.md says, and run them."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from toolchain import ENZYMPY, NEWEST, ROOT, run
+
+HERE = Path(__file__).parent
+FLANG = shutil.which("flang-22")
+needs_rust = pytest.mark.skipif(not (shutil.which("rustc") and NEWEST), reason="needs rustc and clang")
+needs_flang = pytest.mark.skipif(not FLANG, reason="needs flang 22")
+
+
+def programs(suffix):
+    found = [path for path in sorted(HERE.glob("*" + suffix)) if path.stem != "check"]
+    return pytest.mark.parametrize("source", found, ids=lambda path: path.stem)
+
+
+def run_rust(source, level, folder):
+    ir, libraries = folder / "program.ll", run("rustc", "--print", "target-libdir").strip()
+    options = ("-C", f"opt-level={level}", "-C", "prefer-dynamic", *["-g"] * (level == "0"))
+    run("rustc", "--edition=2021", *options, "--emit=llvm-ir", source, "-o", ir)
+    run(*ENZYMPY, "-enzyme", ir, "-filetype=obj", "-o", folder / "program.o")
+    standard = next(Path(libraries).glob("libstd-*.so"))
+    run(
+        *NEWEST.cc, folder / "program.o", standard, f"-Wl,-rpath,{libraries}", "-lm", "-o", folder / "program"
+    )
+    return run(folder / "program")
+
+
+def run_fortran(source, level, folder):
+    run(FLANG, "-c", ROOT / "enzympy/include/enzyme.f90", cwd=folder)
+    run(FLANG, f"-O{level}", "-S", "-emit-llvm", source, "-o", "program.ll", cwd=folder)
+    run(*ENZYMPY, "-enzyme", folder / "program.ll", "-o", folder / "differentiated.ll")
+    run(FLANG, "differentiated.ll", "enzyme.o", "-o", "program", cwd=folder)
+    return run(folder / "program")
+
+
+@needs_rust
+@pytest.mark.parametrize("level", "03", ids=["debug", "release"])
+@programs(".rs")
+def test_rust(source, level, tmp_path):
+    run_rust(source, level, tmp_path)
+
+
+@needs_flang
+@pytest.mark.parametrize("level", "02", ids=["O0", "O2"])
+@programs(".f90")
+def test_fortran(source, level, tmp_path):
+    run_fortran(source, level, tmp_path)
+
+
+@needs_rust
+def test_rust_example(tmp_path):
+    assert run_rust(ROOT / "examples/rosenbrock.rs", "3", tmp_path) == "minimum at [1.0000, 1.0000, 1.0000]\n"
+
+
+@needs_flang
+def test_fortran_example(tmp_path):
+    printed = run_fortran(ROOT / "examples/heat.f90", "2", tmp_path)
+    assert printed.split() == ["gradient:", "0.6250", "0.9375", "1.0000", "0.9375", "0.6250"]
