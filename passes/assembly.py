@@ -51,7 +51,7 @@ def _remove_barrier(
         # The barrier was there to keep arithmetic from being reassociated.
         value = b.intrinsic("arithmetic.fence", value) if value.type.is_float else value
         if number in arguments:
-            _forward(b.store(value, arguments[number], 1), call.next)
+            _forward(b, b.store(value, arguments[number], 1), call.next)
         else:
             results.append(value)
     declared = [leaf for _, _, leaf in call.type.leaves()]
@@ -61,12 +61,14 @@ def _remove_barrier(
         call.erase()
 
 
-def _forward(store: Instruction, following: Instruction | None) -> None:
+def _forward(b: Builder, store: Instruction, following: Instruction | None) -> None:
     """Hand a value to the load that reads it back, so that a rounding trick around it is recognised."""
     value, address = store.operands
     while following and following.opcode != "store" and not following.is_call:
-        if following.opcode == "load" and following.operands[0] is address and following.type is value.type:
-            following.replace_with(value)
+        if following.opcode == "load" and following.operands[0] is address:
+            fits = following.type.size == value.type.size and not following.type.is_aggregate
+            if fits and value.type.is_float:
+                following.replace_with(b.reinterpret(value, following.type))
         following = following.next
 
 

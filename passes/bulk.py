@@ -65,7 +65,7 @@ class _Expansion:
         return [self.analysis.layout.place(address) for address in (self.target, self.source) if address]
 
     def _known(self, size: int) -> int:
-        first, *second = (self.analysis.behind(each, size) for each in (self.target, self.source) if each)
+        first, *second = (self.analysis.in_memory(place, size) for place in self._places())
         return first | sum(second)
 
     def _range(self, length: Value) -> None:

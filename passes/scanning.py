@@ -64,7 +64,7 @@ def _formatted(module: Module, call: Instruction, position: int) -> list[Target]
     variable = module.variable(address.name) if is_known else None
     if not variable or variable.kind != "constant" or not isinstance(variable.initializer, Constant):
         return None
-    found = []
+    found: list[Target] = []
     for numbered, skipped, length, letter in _CONVERSION.findall(variable.initializer.text):
         if numbered:
             return None

@@ -21,6 +21,12 @@ def float_view(type_: Type, lane: FloatType) -> Type:
     return lane if type_.size == lane.size else types.vector(type_.size // lane.size, lane)
 
 
+def keeps_only_signs(trick: Instruction) -> bool:
+    """Such a mask has no derivative, even if the bits that it drops were scrambled before."""
+    mask = integer_of(trick.operands[-1]) if trick.opcode == "and" and trick.type.scalar.size >= 4 else None
+    return mask is not None and not mask % (1 << 8 * trick.type.scalar.size) & ~(1 << 63 | 1 << 31)
+
+
 def source(operand: Value, lane: FloatType) -> Value:
     """Look through a mask that clears the exponent: the tiny number in between would underflow."""
     mantissa = (1 << lane.mantissa_bits) - 1

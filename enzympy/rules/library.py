@@ -76,14 +76,19 @@ _TABLE: dict[str, Effects] = {
     r"__cxa_(allocate_exception|begin_catch|get_exception_ptr)": EXCEPTION,
     r"(__)?v?[fd]?printf(_chk)?|f?puts|f?putc|putchar|fflush|fopen(64)?|fclose|perror|f?getc|getchar"
     r"|feof|ferror|fseeko?|ftello?|rewind|tmpfile(64)?"
-    r"|fileno|ungetc|open(64)?|close|lseek|remove|mkdir|getenv|abort|_?exit|__assert_(fail|rtn)|__stack_chk_fail"
-    r"|str(n?len|n?(case)?cmp|n?dup|error|c?spn|coll)|(mem|b)cmp|ato(i|f|ll?)|malloc_(usable_)?size|to(upper|lower)|l*abs"
+    r"|fileno|ungetc|open(64)?|close|lseek|remove|mkdir"
+    r"|getenv|abort|_?exit|__assert_(fail|rtn)|__stack_chk_fail"
+    r"|str(n?len|n?(case)?cmp|n?dup|error|c?spn|coll)|(mem|b)cmp"
+    r"|ato(i|f|ll?)|malloc_(usable_)?size|to(upper|lower)|l*abs"
     r"|s?rand(om)?|[dlms]rand48|clock|u?sleep|__errno_location|__error|__ctype_\w+|__fpclassify[fl]?|nan[fl]?"
     r"|(__)?(isnan|isinf|finite|signbit|issignaling)[fl]?"
     r"|is(alnum|alpha|digit|space|upper|lower|punct)|fe(get|set)round|fe(clear|test|raise)except"
     r"|omp_get_\w+|__kmpc_global_thread_num|MPI_(Wtime|Abort)"
-    r"|__cxa_(throw|rethrow|end_catch|free_exception|call_unexpected|pure_virtual|bad_\w+|throw_\w+|(thread_)?atexit)"
-    r"|_ZSt9terminatev|_ZSt\d+__throw_.*|_ZSt21__glibcxx_assert_fail.*|_ZSt11_Hash_bytes.*|_ZNSt3__1\d+(__hash_memory|__libcpp_verbose_abort|chrono.*now).*|_ZNSt6chrono.*now.*"
+    r"|__cxa_(throw|rethrow|end_catch|free_exception|call_unexpected|pure_virtual|bad_\w+|throw_\w+"
+    r"|(thread_)?atexit)"
+    r"|_ZSt9terminatev|_ZSt\d+__throw_.*|_ZSt21__glibcxx_assert_fail.*|_ZSt11_Hash_bytes.*"
+    r"|_ZNSt3__1\d+(__hash_memory|__libcpp_verbose_abort|chrono.*now).*"
+    r"|_ZNSt6chrono.*now.*"
     r"|.*__rust_no_alloc_shim.*|f90io.*"
     r"|_FortranA(io(Output|EndIo|Set|Enable|Check)|Stop|Pause|ReportFatal|Abort|Exit|CpuTime|SystemClock).*"
     r"|_FortranA(IsContiguous\w*|Size(Dim)?|LboundDim|All|Any|Count|Parity"
@@ -94,7 +99,8 @@ _TABLE: dict[str, Effects] = {
     r"|llvm\.(dbg|lifetime|invariant|assume|prefetch|(debug|ubsan)?trap|stack(save|restore)|donothing|sideeffect"
     r"|experimental\.noalias|var\.annotation|annotation|codeview|fake\.use|eh\.typeid|is\.fpclass|fpto[su]i"
     r"|experimental\.constrained\.(fcmps?|fpto[su]i)|aarch64\.neon\.(fcvt[zamnp][su]|facg[et])"
-    r"|x86\.\w+\.((mask\.)?cmp|u?comi\w+|p?movmskb?|cvtt?\.?[ps][sd]2\.?(si|dq)\w*|[vp]test\w+))(\..*)?": READS_ONLY,
+    r"|x86\.\w+\.((mask\.)?cmp|u?comi\w+|p?movmskb?|cvtt?\.?[ps][sd]2\.?(si|dq)\w*|[vp]test\w+))"
+    r"(\..*)?": READS_ONLY,
     r"(__)?v?sn?printf(_chk)?|st[rp]n?(cpy|cat)|fgets|time|gettimeofday|rand_r|[ejn]rand48|__cxa_guard_\w+"
     r"|pthread_(mutex|spin|rwlock)_\w+|_ZSt8to_chars.*|strftime"
     r"|_FortranA((Max|Min|Find)loc\w*|(All|Any|Count|Parity)Dim|Lbound|Ubound|Shape|Trim|Repeat|Adjust[lr]"
@@ -105,7 +111,8 @@ _TABLE: dict[str, Effects] = {
     r"_ZNS.*(8readsome|6xsgetn|5sgetn)EPcl": Effects(Role.UNKNOWN, None),
     r"_ZNS.*(6xsputn|5sputn)EPKcl": RAW_OUTPUT,
     # The out-of-line parts of the C++ library that deal in text, errors and hashing.
-    r"_ZNK?(St(7__cxx11|3__1)12basic_string|Ss).*|_ZSt7getline.*|_ZNK?St(7__cxx11|3__1)\d+basic_\w*string.*3strEv"
+    r"_ZNK?(St(7__cxx11|3__1)12basic_string|Ss).*|_ZSt7getline.*"
+    r"|_ZNK?St(7__cxx11|3__1)\d+basic_\w*string.*3strEv"
     r"|_ZStplI[cw]St11char_traits.*|_ZNSt(7__cxx11|3__1)9to_string.*|_ZStrs.*basic_string.*"
     r"|_ZN9__gnu_cxx12__to_xstring.*|_ZNSt3__1(pl|\dsto(i|u?ll?|f|l?d)E).*": STRING_METHOD,
     r"_ZNK?S[oidab].*|_ZSt(16__ostream_insert|4endl|5flush|ls|9use_facet).*"

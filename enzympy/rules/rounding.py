@@ -17,7 +17,17 @@ def rounds(addition: Instruction, row: str) -> bool:
     """Whether this is the first of the two operations."""
     terms = addition.operands[_TERMS[row]] if row in _TERMS else []
     sign = -1 if row == "fsub" else 1
-    return any(_is_huge(term) and _is_undone(addition, term, sign) for term in terms)
+    return any(
+        _leaves_no_fraction(term, sign) or (_is_huge(term) and _is_undone(addition, term, sign))
+        for term in terms
+    )
+
+
+def _leaves_no_fraction(value: Value, sign: int) -> bool:
+    """The usual constants have no other use, so the second operation may be out of sight."""
+    assert isinstance(value.type.scalar, FloatType)
+    bits = value.type.scalar.mantissa_bits
+    return bits > 10 and sign * (float_of(value) or 0) / 2**bits in (1, 1.5)
 
 
 def _is_huge(value: Value) -> bool:
@@ -31,7 +41,7 @@ def _is_huge(value: Value) -> bool:
 
 def _is_undone(total: Instruction, term: Value, sign: int) -> bool:
     for user in total.users:
-        if user.callee.startswith(_FENCE) and _is_undone(user, term, sign):
+        if (user.opcode == "bitcast" or user.callee.startswith(_FENCE)) and _is_undone(user, term, sign):
             return True
         if user.opcode in ("fadd", "fsub"):
             other = user.operands[user.operands[0] is total]

@@ -1,4 +1,4 @@
-"""Build the self-checking Rust and Fortran programs in this folder as docs/supported.md says, and run them."""
+"""Build the self-checking Rust and Fortran programs here as docs/supported.md says, and run them."""
 
 import shutil
 from pathlib import Path

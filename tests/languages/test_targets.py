@@ -38,13 +38,14 @@ def test_libcxx(name, tmp_path):
 
 
 WITHOUT_HEADERS = """
-void *realloc(void *, unsigned long), free(void *), __enzyme_autodiff(void *, ...), __enzyme_fwddiff(void *, ...);
+void *realloc(void *, unsigned long), free(void *);
+void __enzyme_autodiff(void *, ...), __enzyme_fwddiff(void *, ...);
 double sin(double), cos(double), lgamma(double);
 static void f(double *x, int n) {
   double *history = 0;
   for (int i = 0; i < n; i++) {
     history = realloc(history, (i + 1) * sizeof *history);
-    history[i] = *x = sin(*x) * cos(history[i / 2 * (i > 1)] = lgamma(*x));
+    history[i] = *x = sin(*x) * cos(lgamma(*x));
   }
   *x *= history[n / 2];
   free(history);

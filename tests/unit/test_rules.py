@@ -108,7 +108,7 @@ def arithmetic(precision):
     return [Fragment(f"{type_} {e}", f"{operands} = {e}; y[0] = r", samples, bits) for e in expressions]
 
 
-def complex_fragments(precision, available=exists):
+def complex_fragments(precision, long_letter="x"):
     type_, suffix, _, bits = precision
     number, found = f"{type_} _Complex", []
     for name, rule in maths.COMPLEX_FUNCTIONS.items():
@@ -118,10 +118,10 @@ def complex_fragments(precision, available=exists):
         alias, declaration = declare(name + suffix, type_ if name in ("cabs", "carg") else number, parameters)
         value = f"{alias}({', '.join(arguments)})"
         if name in ("__mulc3", "__divc3"):
-            helper = name[:-2] + {"f": "s", "": "d", "l": "x" if available is exists else "t"}[suffix] + "c3"
+            helper = name[:-2] + {"f": "s", "": "d", "l": long_letter}[suffix] + "c3"
             alias, declaration = declare(helper, number, [type_] * 4)
             value = f"{alias}(x[0], x[1], x[2], x[3])"
-        elif not available(name + suffix):
+        elif not exists(name + suffix):
             continue
         samples = [
             [part for z in point for part in ((z,) if isinstance(z, int) else (z.real, z.imag))]
@@ -161,11 +161,11 @@ LANES = (0.6, 1.7, -0.4, 2.9, 1.3, -2.2, 0.9, 3.4, -1.1, 0.35, 2.4, -0.7, 1.9, 0
 
 
 def simd(expressions, types):
-    """`a`, `b` and `c` are vectors, and `p` points to their lanes. `T` and `S` stand for the type's names."""
+    """`a`, `b` and `c` are vectors, and `p` points to their lanes. `P`, `T` and `S` are parts of names."""
     found = []
     for vector, scalar, lanes, names in types:
         for expression in expressions:
-            expression = re.sub(r"\bP(?=_)|(?<=_)[TS]", lambda letter: names[letter[0]], expression)  # noqa: B023
+            expression = re.sub(r"\bP(?=_)|(?<=[_a-z0-9])[TS]", lambda letter: names[letter[0]], expression)  # noqa: B023
             operands = ", ".join(
                 f"{v} = IN({vector}, {min(n * lanes, 16 - lanes)})" for n, v in enumerate("abc")
             )
@@ -195,11 +195,11 @@ def x86():
     narrow = ["P_max_S(a, b)", "P_min_S(b, a)", "P_ceil_S(a, b) * b", "P_dp_T(a, b, 0xB5)"]
     narrow += ["P_i32gather_T(p, _mm_set_epi32(3, 0, 5, 5), sizeof *p)"]
     assembly = [
-        'asm("max_T %1, %0" : "+x"(a) : "x"(b)); a',
-        'asm("vmin_T %1, %2, %0" : "=x"(c) : "x"(a), "x"(b)); c',
-        'asm("vdiv_T %1, %2, %0" : "=x"(c) : "x"(a), "x"(b)); c',
-        'asm("vfmadd231_T %[a], %[b], %[c]" : [c] "+x"(c) : [a] "x"(a), [b] "x"(b)); c',
-        'asm("vfnmsub132_T %1, %2, %0" : "+x"(c) : "x"(a), "x"(b)); c',
+        'asm("maxT %1, %0" : "+x"(a) : "x"(b)); a',
+        'asm("vminT %1, %2, %0" : "=x"(c) : "x"(a), "x"(b)); c',
+        'asm("vdivT %1, %2, %0" : "=x"(c) : "x"(a), "x"(b)); c',
+        'asm("vfmadd231T %[a], %[b], %[c]" : [c] "+x"(c) : [a] "x"(a), [b] "x"(b)); c',
+        'asm("vfnmsub132T %1, %2, %0" : "+x"(c) : "x"(a), "x"(b)); c',
     ]
     found = simd(every, [ps, pd, *wide]) + simd(narrow + assembly, [ps, pd])
     found += simd(["_mm256_permutevar8x32_ps(a, (a > b) & 5)", "_mm256_dp_ps(a, b, 0x7E)"], wide[:1])
@@ -210,8 +210,6 @@ def x86():
         + ["_mm_cvtsd_ss(a, IN(__m128d, 4))", "_mm_cvtpd_ps(IN(__m128d, 0))"],
         [ps],
     )
-    for each in found:
-        each.code = re.sub(r'(asm\("\w+)_(p[sd])', r"\1\2", each.code)
     return found
 
 
@@ -275,6 +273,7 @@ KINKS = [
     ("creal(cpow(__builtin_complex(a, b), c))", (0.0, 0.0, 1.0), (1, 0, 0)),
     ("(a + 0x1.8p52) - 0x1.8p52", (2.3,), (0,)),
     ("(a + copysign(0x1p52, a)) - copysign(0x1p52, a)", (-2.3,), (0,)),
+    ("(a + 0x1.8p45) - 0x1.8p45", (2.3,), (0,)),
     ("(a + 1024) - 1024", (2.3,), (1,)),
     ("a > 0 ? sqrt(a) : 2 * a", (-1.0,), (2,)),
     ("__builtin_reduce_max(IN(double2, 0))", (2.0, 2.0), (1, 0)),
@@ -323,7 +322,7 @@ def test_libm_with_errno(tmp_path):
 
 def test_strict_floating_point(tmp_path):
     check(
-        arithmetic(DOUBLE) + arithmetic(FLOAT) + [k for k in kinks() if "p52" not in k.name],
+        arithmetic(DOUBLE) + arithmetic(FLOAT) + [k for k in kinks() if "0x1" not in k.name],
         tmp_path,
         "-frounding-math",
         "-fno-math-errno",
@@ -338,7 +337,7 @@ def test_x86(tmp_path):
 
 @pytest.mark.skipif(not (AARCH64 and QEMU), reason="needs qemu-user and an AArch64 C library")
 def test_aarch64(tmp_path):
-    numbers = [f for p in (DOUBLE, FLOAT, LONG) for f in complex_fragments(p, lambda name: exists(name))]
+    numbers = [f for p in (DOUBLE, FLOAT, LONG) for f in complex_fragments(p, "t")]
     fragments = neon() + numbers + libm(LONG)
     check(fragments, tmp_path, compiler=(*NEWEST.cc, *AARCH64), runner=QEMU, header="#include <arm_neon.h>")
 

@@ -18,7 +18,8 @@ from enzympy.runtime.helpers import is_set, text
 MOST_DIMENSIONS = 7
 _SIZE, RANK, _CODE, _ATTRIBUTE, EXTRA, _DIMENSIONS = 8, 20, 21, 22, 23, 24
 ALLOCATABLE, DERIVED, CHARACTERS = 2, 42, (40, 43, 44)
-ZERO, ONE = zero(I64), number(I64, 1)
+ZERO: Value = zero(I64)
+ONE: Value = number(I64, 1)
 
 
 class Dimension(NamedTuple):
@@ -40,7 +41,7 @@ def limit_rank(b: Builder, rank: Value) -> None:
 
 
 def any_of(b: Builder, conditions: Sequence[Value]) -> Value:
-    return reduce(lambda left, right: b.binary("or", left, right), conditions, zero(I1))
+    return reduce(lambda left, right: b.binary("or", left, right), conditions)
 
 
 def product(b: Builder, factors: Sequence[Value]) -> Value:

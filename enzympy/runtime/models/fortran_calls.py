@@ -23,7 +23,7 @@ _QUERIES = {
 _DESCRIPTORS = _QUERIES | {
     "Initialize|Destroy.*|RandomNumber": ((), (0,)),
     "ioInputDescriptor": ((), (1,)),
-    "Allocatable(Allocate|Deallocate)": ((0,), ()),
+    "(Allocatable|Pointer)(Allocate|Deallocate)": ((0,), ()),
     "MoveAlloc": ((0, 1), ()),
     "Matmul.*|Reshape|Cshift|Eoshift|Pack": ((0,), (1, 2)),
     "Unpack": ((0,), (1, 2, 3)),

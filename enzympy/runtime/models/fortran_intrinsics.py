@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from enzympy.rules.terms import Complex, Term
 from enzympy.runtime.helpers import is_set
 from enzympy.runtime.models import Model, Original
 from enzympy.runtime.models import fortran_arrays as arrays
+from enzympy.runtime.models.branches import either
 from enzympy.runtime.models.fortran_arrays import ONE, ZERO, Array, Storage, where
 from enzympy.runtime.models.fortran_calls import call_with_copies, hand_over
 from enzympy.runtime.models.fortran_storage import (
@@ -200,17 +201,44 @@ def _integer(array: Array, index: Value) -> Value:
     return b.load(I64, slot)
 
 
+def _per_dimension(array: Array, vector: Value, defaults: Sequence[int]) -> list[Value]:
+    """The integers of a vector that may be absent, and that has one for each dimension of an array."""
+    b, slots = array.b, [array.b.local(I64, initial=default) for default in defaults]
+    with b.when(is_set(b, vector)):
+        integers = Array(b, vector, rank=1)
+        for n, slot in enumerate(slots):
+            with b.when(b.compare("ugt", array.rank, n)):
+                b.store(_integer(integers, number(I64, n)), slot)
+    return [b.load(I64, slot) for slot in slots]
+
+
 def _reshape(
     b: Builder, original: Original, result: Value, source: Value, shape: Value, *rest: Value
 ) -> None:
-    array, target, sizes = Array(b, source), Array(b, result), Array(b, shape, rank=1)
-    hand_over(b, original, b.binary("or", is_set(b, rest[0]), is_set(b, rest[1])), RARE)  # PAD and ORDER.
-    slots = [b.local(I64, initial=1) for _ in target.dimensions]
-    for n, slot in enumerate(slots):
-        with b.when(b.compare("ugt", target.rank, n)):
-            b.store(_integer(sizes, number(I64, n)), slot)
+    array, target, (padding, order) = Array(b, source), Array(b, result), rest[:2]
+    numbers = range(1, arrays.MOST_DIMENSIONS + 1)
+    extents = _per_dimension(target, shape, [1 for _ in numbers])
+
+    def product(relation: str, dim: Value) -> Value:
+        numbered = zip(numbers, extents, strict=True)
+        return arrays.product(b, [b.select(b.compare(relation, dim, n), extent, 1) for n, extent in numbered])
+
+    # The extent and the stride of each dimension, in the order in which they are filled.
+    filled = [(product("eq", dim), product("ugt", dim)) for dim in _per_dimension(target, order, numbers)]
     for _ in by_layout(b, original, array, only_plain=True):
-        target.allocate([b.load(I64, slot) for slot in slots]).gather(array)
+        reshaped = target.allocate(extents)
+        with b.repeat(reshaped.count) as index:
+            place, left = ZERO, index
+            for extent, stride in filled:
+                place = b.add(place, b.mul(b.binary("urem", left, extent), stride))
+                left = b.binary("udiv", left, extent)
+            place = b.select(is_set(b, order), place, index)
+            for is_padding in either(
+                b, b.binary("and", is_set(b, padding), b.compare("uge", index, array.count))
+            ):
+                origin = Array(b, padding) if is_padding else array
+                step = b.binary("urem", b.sub(index, array.count), origin.count) if is_padding else index
+                reshaped.put(place, origin.element(step))
 
 
 def _spread(b: Builder, original: Original, result: Value, source: Value, dim: Value, *rest: Value) -> None:

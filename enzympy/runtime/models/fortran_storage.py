@@ -143,6 +143,15 @@ def _deallocate(b: Builder, original: Original, descriptor: Value, *rest: Value)
     return 0
 
 
+def _manage_pointer(b: Builder, original: Original, descriptor: Value, *rest: Value) -> Value:
+    """The library marks the memory of a pointer as its own, so it has to allocate and free that itself."""
+    array = Array(b, descriptor)
+    hand_over(b, original, array.holds(arrays.DERIVED), RARE)
+    if original.name.endswith("Allocate"):
+        array.point_to(zero(PTR))  # The twin of its old target must not stay behind.
+    return call_with_copies(b, original)
+
+
 def _move(b: Builder, original: Original, to: Value, from_: Value, table: Value, *rest: Value) -> int:
     target, source = Array(b, to), Array(b, from_)
     hand_over(b, original, b.binary("or", is_set(b, table), target.holds(255)), RARE)  # Polymorphic.
@@ -231,10 +240,11 @@ MODELS: dict[str, Model] = {
     "_FortranACopyInAssign": _copy_in,
     "_FortranACopyOutAssign": _copy_out,
     "_FortranAShallowCopyDirect": _shallow_copy,
-    "_FortranAAllocatableSetBounds": _set_bounds,
+    "_FortranA(Allocatable|Pointer)SetBounds": _set_bounds,
     "_FortranAAllocatableApplyMold": _apply_mold,
     "_FortranAAllocatableAllocate(Source)?": _allocate,
     "_FortranAAllocatableDeallocate": _deallocate,
+    "_FortranAPointer(Allocate|Deallocate)": _manage_pointer,
     "_FortranAInitialize": _initialize,
     "_FortranADestroy(WithoutFinalization)?": _destroy,
     "_FortranAMoveAlloc": _move,

@@ -3,7 +3,8 @@
 from enzympy.ir.builder import Builder
 from enzympy.ir.values import Value
 from enzympy.runtime.models import Model, Original
-from enzympy.runtime.models.nodes import Cursor, Node, either
+from enzympy.runtime.models.branches import either
+from enzympy.runtime.models.nodes import Cursor, Node
 
 NEXT, PREVIOUS = 0, 8
 

@@ -1,8 +1,5 @@
 """Linked structures, written as in a language with pointers."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from enzympy.ir.builder import Builder
 from enzympy.ir.types import PTR
 from enzympy.ir.values import Value
@@ -50,16 +47,3 @@ class Cursor:
     @node.setter
     def node(self, node: Node) -> None:
         self._slot[0] = node
-
-
-def either(b: Builder, condition: Value) -> Iterator[bool]:
-    """`for holds in either(b, condition)` emits the loop's body as both arms of an `if`."""
-    for holds in (True, False):
-        with b.when(condition if holds else b.binary("xor", condition, 1)):
-            yield holds
-
-
-@contextmanager
-def unless(b: Builder, condition: Value) -> Iterator[None]:
-    with b.when(b.binary("xor", condition, 1)):
-        yield

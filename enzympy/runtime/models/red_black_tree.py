@@ -11,7 +11,8 @@ from enzympy.ir.constants import number, zero
 from enzympy.ir.types import I1, I32, PTR
 from enzympy.ir.values import Value
 from enzympy.runtime.models import Model, Original
-from enzympy.runtime.models.nodes import Cursor, Node, either, unless
+from enzympy.runtime.models.branches import either, unless
+from enzympy.runtime.models.nodes import Cursor, Node
 
 PARENT, LEFT, RIGHT = 8, 16, 24
 RED, BLACK = number(I32, 0), number(I32, 1)

@@ -130,22 +130,20 @@ def _gather(
     return b.pack(kept.type, lanes + [zero(kept.type.scalar)] * (len(_lanes(b, kept)) - len(lanes)))
 
 
-MODELS: dict[str, Model] = {
-    rf"llvm\.x86\.\w+\.({pattern})(\.256|\.512)?": model
-    for pattern, model in {
-        r"h(add|sub)\.p[sd]": _horizontal,
-        r"addsub\.p[sd]|(?<=fma\.)vfmaddsub\.p[sd]": _alternate,
-        r"dp\.?p[sd]": _dot,
-        r"(max|min)\.s[sd]": _extreme_of_first,
-        r"(rcp|rsqrt)\.ss": _estimate_of_first,
-        r"round\.s[sd]": _round_first,
-        r"cvtsd2ss": _narrow_first,
-        r"cvt\.?pd2\.?ps": _narrow,
-        r"blendv\.?p[sd]": _blend,
-        r"vpermilvar\.p[sd]|permps|permd|permvar\.[sd][fi]": _permute,
-        r"ldu\.dq": _load,
-        r"maskload\.\w+": _masked_load,
-        r"maskstore\.\w+": _masked_store,
-        r"gather\.[dq]\.\w+|mask\.gather\.[dq]p[sd]": _gather,
-    }.items()
+_INSTRUCTIONS: dict[str, Model] = {
+    r"h(add|sub)\.p[sd]": _horizontal,
+    r"addsub\.p[sd]|(?<=fma\.)vfmaddsub\.p[sd]": _alternate,
+    r"dp\.?p[sd]": _dot,
+    r"(max|min)\.s[sd]": _extreme_of_first,
+    r"(rcp|rsqrt)\.ss": _estimate_of_first,
+    r"round\.s[sd]": _round_first,
+    r"cvtsd2ss": _narrow_first,
+    r"cvt\.?pd2\.?ps": _narrow,
+    r"blendv\.?p[sd]": _blend,
+    r"vpermilvar\.p[sd]|permps|permd|permvar\.[sd][fi]": _permute,
+    r"ldu\.dq": _load,
+    r"maskload\.\w+": _masked_load,
+    r"maskstore\.\w+": _masked_store,
+    r"gather\.[dq]\.\w+|mask\.gather\.[dq]p[sd]": _gather,
 }
+MODELS = {rf"llvm\.x86\.\w+\.({name})(\.256|\.512)?": model for name, model in _INSTRUCTIONS.items()}
