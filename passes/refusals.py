@@ -11,6 +11,7 @@ from enzympy.passes.activity import Activities
 from enzympy.passes.indirect_calls import UNLISTED
 from enzympy.passes.locations import Refusal
 from enzympy.passes.points_to import FOREIGN
+from enzympy.passes.program import Program
 from enzympy.passes.request import Mode
 from enzympy.passes.simplify import accessed, address_of
 from enzympy.rules import bit_tricks, library, moves
@@ -58,6 +59,8 @@ def _why_active(activities: Activities, call: Instruction) -> str | None:
         return None
     if any(map(activities.is_varied, call.arguments)):
         return "is passed an active value"
+    if _is_library_method(program, call):
+        return None
     varied = activities.varied_objects()
     if "memory(none)" not in attributes and _reach(activities, call.arguments) & varied:
         return "is passed a pointer to active memory"
@@ -71,6 +74,17 @@ def _why_active(activities: Activities, call: Instruction) -> str | None:
             ):
                 return f"may read the global @{value.name}, which holds active values"
     return None
+
+
+def _is_library_method(program: Program, call: Instruction) -> bool:
+    """A virtual call on a stream, a facet or an exception, such as the `widen` inside `std::endl`."""
+    if isinstance(call.operands[-1], Constant) or not call.arguments:
+        return False
+    receiver, *others = call.arguments
+    makers = [receiver] if isinstance(receiver, Instruction) else []
+    methods = [user for user in receiver.users if user.is_call and user.operands[0] is receiver]
+    is_known = any(program.effects(each) is library.WRITES_ARGUMENTS for each in makers + methods)
+    return is_known and not any(other.type.is_pointer for other in others)
 
 
 def _is_exported(user: Module, name: str) -> bool:

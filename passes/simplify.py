@@ -10,6 +10,7 @@ from enzympy.ir.module import Module
 from enzympy.ir.types import I32, PTR, VOID, VectorType, struct
 from enzympy.ir.values import Compound, Constant, Expression, Function, Instruction, Value
 from enzympy.passes import assembly
+from enzympy.rules import library
 
 # Hints about lifetimes and aliasing would not hold for code that also runs backwards.
 _HINTS = re.compile(r"llvm\.(lifetime|invariant|assume|experimental\.noalias|dbg|prefetch)\b")
@@ -34,6 +35,8 @@ def simplify(module: Module, function: Function) -> None:
             _unmask(b, instruction, stores=masked[1] in ("store", "scatter"))
         elif instruction.opcode in ("load", "store") and accessed(instruction).type.is_aggregate:
             _split_access(b.at(instruction), instruction)
+        elif library.returns_its_string(instruction.callee, instruction.flags):
+            instruction.replace_with(instruction.operands[0])  # The result would have no twin.
         elif instruction.is_call and not instruction.callee:
             assembly.lower(b, instruction)
 

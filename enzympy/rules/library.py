@@ -133,6 +133,12 @@ def effects_of(name: str) -> Effects | None:
     return next((effects for pattern, effects in _TABLE.items() if re.fullmatch(pattern, name)), None)
 
 
+def returns_its_string(name: str, result_attributes: str) -> bool:
+    """A method of `std::string` that returns a reference to a string returns `*this`."""
+    is_method = re.match(r"_ZNSt(7__cxx11|3__1)12basic_string", name)
+    return bool(is_method and re.search(r"dereferenceable\((24|32)\)", result_attributes))
+
+
 def effects_from_attributes(role: Role, attributes: str) -> Effects:
     """What LLVM's `memory` attribute promises."""
     role = Role.INERT if INERT in attributes else role
