@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+LEVERS = ("undo", "unobserved", "inline-libm", "versioning", "speculation", "long-blocks")
+"""Optimisations that can be switched off, to find out which one is at fault."""
+
 
 @dataclass(frozen=True)
 class Options:
@@ -25,6 +28,8 @@ class Options:
     """A missing derivative stops the program when it is reached, and not the build."""
     fast_math: bool = True
     """Whether derivative arithmetic may be reassociated and contracted."""
+    disabled: frozenset[str] = frozenset()
+    """Those of `LEVERS` that are switched off."""
     warn: Callable[[str], None] = lambda message: None
     progress: Callable[[str], None] = lambda step: None
     """Told what is about to be done, such as `differentiating @f`."""

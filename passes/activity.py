@@ -16,6 +16,7 @@ from enzympy.analysis.cfg import Cfg, reach
 from enzympy.analysis.flow import EVERYTHING, Flow, whenever
 from enzympy.ir.constants import integer_of
 from enzympy.ir.values import Constant, Function, Instruction, Symbol, Value
+from enzympy.passes.float_choice import settle_copies
 from enzympy.passes.layout import ACCESSES
 from enzympy.passes.points_to import FOREIGN, NESTED, PointsTo
 from enzympy.passes.request import Activity
@@ -31,6 +32,7 @@ class Activities:
     def __init__(self, pointers: PointsTo) -> None:
         self.pointers, self.types, self.program = pointers, pointers.types, pointers.program
         self.request = self.program.request
+        settle_copies(pointers)
         self._varied, self._useful = Flow(), Flow()
         self._cells: dict[Hashable, None] = {}
         self.instructions = self.program.all()
@@ -162,7 +164,8 @@ class Activities:
         if not all(self.types.has(value, kinds.FLOAT_BYTE) for value in (operand, operation)):
             return False
         if operation.opcode in bit_tricks.OPCODES:
-            return operation not in self.types.layout.address_arithmetic
+            is_address = operation in self.types.layout.address_arithmetic
+            return not is_address and not bit_tricks.keeps_only_signs(operation)
         # A shift past the mantissa leaves the sign and exponent, which change in steps.
         leaves_exponent = (integer_of(operation.operands[-1]) or 0) >= (
             52 if operand.type.scalar.size > 4 else 20

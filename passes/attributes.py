@@ -7,7 +7,8 @@ from enzympy.ir.printer import Printer
 from enzympy.ir.values import Function, quoted
 
 _ITEM = re.compile(
-    r'(?:section|partition|gc) "[^"]*"|"[^"]*"(?:="[^"]*")?|align \d+|personality ptr \S+|(?:prefix|prologue) .*'
+    r'(?:section|partition|gc) "[^"]*"|"[^"]*"(?:="[^"]*")?|align \d+'
+    r"|personality ptr \S+|(?:prefix|prologue) .*"
     r'|\w+(?:\((?:"[^"]*"|[^)])*\))?'
 )
 _LINKAGE = re.compile(
@@ -54,9 +55,9 @@ def declaration(module: Module, name: str, keep_constants: bool = True) -> str:
     if variable.kind in ("alias", "ifunc"):
         return f"@{quoted(name)} = external global i8"
     replaceable = re.search(r"\b(weak|linkonce|externally_initialized)\b", variable.prefix)
-    if keep_constants and variable.kind == "constant" and variable.initializer and not replaceable:
+    if keep_constants and variable.kind == "constant" and variable.content and not replaceable:
         prefix = relinked(variable.prefix, "available_externally")
-        return f"@{quoted(name)} = {prefix} constant {variable.initializer!r}{align}"
+        return f"@{quoted(name)} = {prefix} constant {variable.type} {variable.content}{align}"
     prefix = relinked(variable.prefix, "extern_weak" if "extern_weak" in variable.prefix else "external")
     return f"@{quoted(name)} = {prefix} {variable.kind} {variable.type}{align}"
 

@@ -88,8 +88,8 @@ class AugmentedSweep(Sweep):
         if segment.lane.size != 8:
             return zero(word.type)
         b = self.b
-        both = (linear.looks_like_pointer(b, each) for each in (word, segment.of(b, load)))
-        return b.select(b.binary("and", *both), word, 0)
+        twin, primal = (linear.looks_like_pointer(b, each) for each in (word, segment.of(b, load)))
+        return b.select(b.binary("and", twin, primal), word, 0)
 
     def shadow_of_local(self, alloca: Instruction) -> Value:
         if self.keeps_frame and _is_static(alloca):

@@ -15,6 +15,7 @@ from enzympy.passes.locations import Refusal
 from enzympy.passes.markers import Operand, Operands
 from enzympy.passes.request import Activity, Argument, Mode, Request, Variant
 from enzympy.passes.results import buffer_for, fit, sret_type
+from enzympy.passes.shadow_operands import SharedGlobal, check_descriptors, share_global
 from enzympy.passes.tracing import function_operand
 from enzympy.spelling.typed_pointers import NO_FLOATS
 
@@ -39,6 +40,7 @@ class CallSite:
         """The type that the function returns through memory, unless the call passes that memory itself."""
         self.made: list[Instruction] = []
         """The calls that stand for the entry call."""
+        self._shared: list[SharedGlobal] = []
 
     def lower(self) -> Value:
         """The operands can be meant in a few ways, of which the first that fits is taken."""
@@ -141,7 +143,12 @@ class CallSite:
             if all(tracing.origins(shadow) == tracing.origins(operand.primal) for shadow in operand.shadows):
                 operand.activity = Activity.CONST
         objects = [tracing.object_of(module, operand.primal) for operand in pointers]
+        for operand in (each for each in pointers if each.is_duplicated):
+            check_descriptors(self.b, self.function.name, operand)
+            if shared := share_global(self.b, self.call, self.function.name, operand):
+                self._shared.append(shared)
         return request._replace(
+            shadows=tuple((each.name, *(shadow.name for shadow in each.stand_ins)) for each in self._shared),
             function=self._with_known_callbacks(),
             arguments=tuple(
                 Argument(o.activity, tracing.pointee_of(module, o.primal)) for o in self.operands
@@ -176,6 +183,8 @@ class CallSite:
         call = self.b.call(entry.name, entry.result, *arguments)
         call.metadata = {kind: node for kind, node in self.call.metadata.items() if kind == "dbg"}
         self.made.append(call)
+        for shared in self._shared:
+            shared.copy_back(self.b)
         return call
 
     def fitted(self, parts: Sequence[Value], may_drop: bool = True) -> Value:

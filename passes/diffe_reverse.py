@@ -7,6 +7,8 @@
 5. `tape_plan` chooses what to store, and `taping` stores it and recomputes the rest.
 """
 
+from collections.abc import Collection
+
 from enzympy.ir import types
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import number, poison
@@ -24,7 +26,7 @@ from enzympy.passes.taping import Taping
 from enzympy.runtime import tape
 
 
-def differentiate(derivation: Derivation) -> tuple[list[Function], int]:
+def differentiate(derivation: Derivation, disabled: Collection[str]) -> tuple[list[Function], int]:
     """Returns the functions, and the size of the root's record."""
     forwards = {
         function: AugmentedSweep(derivation, function) for function in derivation.activities.functions
@@ -39,7 +41,7 @@ def differentiate(derivation: Derivation) -> tuple[list[Function], int]:
         reverse.forward.share_common_values()
 
     planner = Planner(reverses, overwrites)
-    undone = planner.choose_undone() | custom_rules.writes_to_undo(overwrites)
+    undone = (0 if "undo" in disabled else planner.choose_undone()) | custom_rules.writes_to_undo(overwrites)
     for write in overwrites.listed(undone):
         assert write.instruction
         _undo(reverses[write.instruction.block.function], write, planner.needs_redo(write))

@@ -8,14 +8,23 @@ from enzympy.passes import attributes, bulk, diffe_reverse, linking, refusals, u
 from enzympy.passes.activity import Activities
 from enzympy.passes.derivation import Derivation
 from enzympy.passes.locations import Refusal
+from enzympy.passes.long_blocks import cut_long_blocks
 from enzympy.passes.points_to import PointsTo
-from enzympy.passes.prepare import WorkingCopy
+from enzympy.passes.prepare import FITTED, WorkingCopy
 from enzympy.passes.program import Program
 from enzympy.passes.registrations import Registrations
 from enzympy.passes.request import Request
 from enzympy.passes.speculation import speculate
 from enzympy.passes.typeanalysis import Types
 from enzympy.passes.versioning import version_loops
+
+_FINISHING = {
+    "inline-libm": unobserved.inline_libm,
+    "versioning": version_loops,
+    "speculation": speculate,
+    "long-blocks": cut_long_blocks,
+}
+"""Rewrites of each finished derivative that make it faster, in their order."""
 
 
 class Engine:
@@ -43,7 +52,7 @@ class Engine:
             frames = program.frames(refusal)
             if not frames and not locate:
                 return self.analyze(request, locate=True)
-            raise EnzympyError(refusal.reason, hint=refusal.hint, frames=frames) from None
+            raise EnzympyError(refusal.reason.replace(FITTED, ""), hint=refusal.hint, frames=frames) from None
         return activities
 
     def differentiate(self, request: Request) -> list[str]:
@@ -51,12 +60,13 @@ class Engine:
         if request not in self._entry_points:
             self.options.progress(f"differentiating @{request.function}")
             derivation = Derivation(variants.adjust(self.analyze(request)))
-            unobserved.relax(derivation)
+            if "unobserved" not in self.options.disabled:
+                unobserved.relax(derivation)
             make_entry_points = variants.entry_points_for(request)
             if derivation.is_forward:
                 functions, record_size = variants.differentiate(derivation), 0
             else:
-                functions, record_size = diffe_reverse.differentiate(derivation)
+                functions, record_size = diffe_reverse.differentiate(derivation, self.options.disabled)
             for function in functions:
                 function.prefix, function.suffix = "internal", attributes.lasting(function)
             entry_points = make_entry_points(derivation, record_size).make()
@@ -69,9 +79,9 @@ class Engine:
         work, generated = derivation.module, {each.name: each for each in (*functions, *entry_points)}
         for function in generated.values():
             linking.strip_metadata(function)
-            unobserved.inline_libm(derivation, function)
-            version_loops(derivation, function)
-            speculate(derivation, function)
+            for lever, improve in _FINISHING.items():
+                if lever not in self.options.disabled:
+                    improve(derivation, function)
         derivation.scopes.attach(work)
         for function in generated.values():
             work.define(function)

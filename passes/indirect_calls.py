@@ -30,10 +30,10 @@ def promote(work: Module, registrations: Registrations) -> bool:
     ]:
         function = work.function(name)
         for call in function.instructions():
-            if call.is_call and not isinstance(call.operands[-1], Constant) and UNLISTED not in call.suffix:
-                if candidates := _candidates(call, registrations):
-                    _dispatch(work, call, candidates, attributes.lasting(function))
-                    changed = True
+            indirect = call.is_call and not isinstance(call.operands[-1], Constant)
+            if indirect and UNLISTED not in call.suffix and (candidates := _candidates(call, registrations)):
+                _dispatch(work, call, candidates, attributes.lasting(function))
+                changed = True
         work.define(function)
     return changed
 
@@ -43,11 +43,15 @@ def _candidates(call: Instruction, registrations: Registrations) -> list[str]:
     for name, holders in registrations.address_taken.items():
         function = user.declaration(name)
         same_type = [p.type for p in function.parameters] == [a.type for a in call.arguments]
-        if same_type and function.result is call.type and not function.variadic:
-            if slot is None or any(
-                not each.startswith("_ZTV") or _is_in_slot(user, each, name, slot) for each in holders
-            ):
-                found.append(name)
+        if not same_type or function.result is not call.type or function.variadic:
+            continue
+        in_vtables_only = all(each.startswith("_ZTV") for each in holders)
+        if (
+            slot is None
+            or not in_vtables_only
+            or any(_is_in_slot(user, each, name, slot) for each in holders)
+        ):
+            found.append(name)
     return found
 
 
@@ -93,7 +97,7 @@ def _dispatch(work: Module, call: Instruction, candidates: list[str], suffix: st
     for candidate in candidates:
         with b.when(b.compare("eq", pointer, symbol(candidate, PTR))):
             forward_to(symbol(candidate, PTR))
-    forward_to(pointer, f" noinline {UNLISTED}")
+    forward_to(pointer, f" noinline nomerge {UNLISTED}")
     work.define(dispatcher)
     call.set_operands([*call.operands, symbol(name, PTR)])
     call.flags, call.attributes, call.signature = "", (), ""

@@ -88,9 +88,8 @@ def number_instructions(module: Module) -> None:
     for name in [name for name in module.symbols if module.has_body(name)]:
         function = module.function(name)
         if "dbg" not in function.metadata:
-            function.metadata["dbg"] = scope = module.node(
-                f'distinct !DISubprogram(name: "{name}", file: {file}, unit: {unit}, {_MINIMAL["DISubprogram"]})'
-            )
+            fields = f'name: "{name}", file: {file}, unit: {unit}, {_MINIMAL["DISubprogram"]}'
+            function.metadata["dbg"] = scope = module.node(f"distinct !DISubprogram({fields})")
             for line, instruction in enumerate(_counted(function), 1):
                 instruction.metadata["dbg"] = module.node(f"!DILocation(line: {line}, scope: {scope})")
             module.define(function)

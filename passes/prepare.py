@@ -16,6 +16,7 @@ from enzympy.passes.registrations import Registrations
 from enzympy.runtime import models
 
 ROOT = "enzympy.root"
+FITTED = ".copy"
 INLINE_THRESHOLD = 750
 """In LLVM's units, of which an instruction costs 5."""
 
@@ -30,16 +31,24 @@ class WorkingCopy:
         self._substituted: set[str] = set()
         self._add_root(function)
         self._complete()
-        if locate:
-            locations.number_instructions(self.module)
-        self.module = Module(canonicalize(str(self.module)))
+        self._optimize(locate)
         # Calls that LLVM could not resolve lead to more functions, which may call indirectly in turn.
         while indirect_calls.promote(self.module, registrations) | self._complete():
             while indirect_calls.promote(self.module, registrations):
                 self._complete()
-            if locate:
-                locations.number_instructions(self.module)
-            self.module = Module(canonicalize(str(self.module)))
+            self._optimize(locate)
+
+    def _optimize(self, locate: bool) -> None:
+        if locate:
+            locations.number_instructions(self.module)
+        text = canonicalize(str(self.module))
+        self.module = work = Module(text)
+        # LLVM has fitted the internal functions to their callers, so later callers need fresh copies.
+        fitted = [name for name, entity in work.symbols.items() if entity.startswith("define internal")]
+        renames = {name: work.fresh_name(name + FITTED) for name in fitted if FITTED not in name}
+        self._substituted.update(renames.values())
+        if renames:
+            self.module = Module(rename_symbols(text, renames))
 
     def _add_root(self, name: str) -> None:
         """A function that nothing calls, so that it is free to keep its stack until the reverse sweep."""

@@ -37,6 +37,11 @@ def check(activities: Activities) -> None:
 
 def _check(activities: Activities, instruction: Instruction) -> None:
     program = activities.program
+    reverses = program.request.mode is not Mode.FORWARD
+    if reverses and instruction.is_call and "returns_twice" in program.attributes(instruction):
+        raise Refusal(
+            "`setjmp` cannot be reversed", at=instruction, hint="return a status, or throw an exception"
+        )
     if program.role(instruction) is Role.UNKNOWN:
         if reason := _why_active(activities, instruction):
             _refuse_call(activities, instruction, reason)
@@ -44,7 +49,7 @@ def _check(activities: Activities, instruction: Instruction) -> None:
         _check_bytes(activities, instruction)
     elif instruction.opcode in ("atomicrmw", "cmpxchg"):
         _check_atomic(activities, instruction)
-    elif instruction.opcode == "indirectbr" and program.request.mode is not Mode.FORWARD:
+    elif instruction.opcode == "indirectbr" and reverses:
         raise Refusal("a computed `goto` cannot be reversed", at=instruction, hint="use a `switch`")
     elif instruction.type.is_integer and activities.is_active(instruction):
         _check_integer(activities, instruction)
@@ -66,12 +71,10 @@ def _why_active(activities: Activities, call: Instruction) -> str | None:
         return "is passed a pointer to active memory"
     if effects.writes is None or "memory(read" in attributes:
         user = program.registrations.module
+        calls_back = any(isinstance(each, Symbol) and user.has_body(each.name) for each in call.arguments)
         for value, mask in pointers.objects.items():
-            if (
-                isinstance(value, Symbol)
-                and mask & varied & pointers.globals
-                and _is_exported(user, value.name)
-            ):
+            active = isinstance(value, Symbol) and mask & varied & (pointers.globals | pointers.duplicated)
+            if active and (calls_back or (mask & pointers.globals and _is_exported(user, value.name))):
                 return f"may read the global @{value.name}, which holds active values"
     return None
 

@@ -85,6 +85,7 @@ class Registrations:
         """Which rules apply depends on the mode and the width."""
         view = copy(self)
         view.request, view.address_taken = request, self.address_taken
+        view.shadows = self.shadows | {name: shadows for name, *shadows in request.shadows}
         return view
 
     # Functions

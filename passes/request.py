@@ -48,3 +48,5 @@ class Request(NamedTuple):
     differentiable: bool = False
     """Another request will differentiate the result of this one."""
     variant: Variant | None = None
+    shadows: tuple[tuple[str, ...], ...] = ()
+    """Globals that have shadows for this request alone: the name of each, then those of its shadows."""

@@ -60,9 +60,8 @@ def _copy_by_value_parameters(b: Builder, function: Function) -> None:
     for parameter in function.parameters:
         if found := _BYVAL.search(parameter.attributes):
             copy = b.local(b.module.parse_type(found[1]))
-            copy.suffix = (
-                f", align {max(re.findall(r'align ([0-9]+)', parameter.attributes) + ['16'], key=int)}"
-            )
+            align = max([16, *map(int, re.findall(r"align (\d+)", parameter.attributes))])
+            copy.suffix = f", align {align}"
             parameter.replace_with(copy)
             b.after(copy).copy(copy, parameter, copy.element.size)
 

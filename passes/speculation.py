@@ -23,7 +23,7 @@ from enzympy.passes.simplify import address_of
 from enzympy.passes.unobserved import sum_chain
 from enzympy.rules import maths
 
-FEWEST_MASKS, MOST_MASKS = 4, 1000
+FEWEST_MASKS, MOST_MASKS = 4, 400
 """In a run, to pay for the test; in a function, to be worth compiling twice."""
 _MOST_IN_VECTOR_LOOP = 48
 _CARRIES_NAN = ("fadd", "fmul", "fneg", "select", "fpext", "fptrunc", "extractelement", "insertelement")

@@ -234,7 +234,9 @@ class Sweep:
                 elif not lane.may_be_pointer or not self.activities.touches_twins(store):
                     content = self.shadow_content(store, n, segment)
                 elif not lane.may_be_float:
-                    content = segment.of(b, self.twins(value)[n])
+                    # Zero stays right when outside code changes the pointer; the caller expects a copy.
+                    shared = self.activities.is_shared(store)
+                    content = segment.of(b, self.twins(value)[n] if shared else self._as_stored(value, n))
                 else:
                     content = self.shadow_content(store, n, segment)
                     if self.activities.has_twin(value):

@@ -13,6 +13,8 @@ def lower_all(text: str, options: Options) -> str:
     if todense.KEY.search(text):
         # LLVM would take virtual memory for real, and forward a stored derivative to the next load.
         options = replace(options, optimize_derivatives=False)
+    # These add branches on data, which the lanes of a batch could not take together.
+    options = replace(options, disabled=options.disabled | {"speculation", "inline-libm", "long-blocks"})
     text = _transform_functions(_canonical(str(open_module(text, options)), text), options, last=False)
     text = _transform_functions(_canonical(lower(text, options), text), options, last=True)
     text = _canonical(todense.lower(text), text)

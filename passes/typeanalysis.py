@@ -10,7 +10,7 @@ and so on. Evidence that conflicts is no error. Those bytes are mixed, and get d
 """
 
 from collections.abc import Hashable, Iterable
-from functools import cache
+from functools import cache, partial
 from math import gcd
 
 from enzympy.analysis import kinds
@@ -49,6 +49,7 @@ class Types:
         self._pinned: dict[Value, int] = {}
         """Values whose definition settles what they are, whatever else shares their memory."""
         self._exact: Types | None = None
+        self._chosen: dict[Value, FloatType] = {}
         self._added: set[Value] = set()
         instructions = program.all()
         for instruction in instructions:
@@ -66,13 +67,16 @@ class Types:
     def of(self, value: Value) -> int:
         """For a small `memcpy`, the bytes that it moves."""
         known = self._flow[value]
-        if self._exact and isinstance(value, Instruction) and value in self.layout.small_copies:
-            return kinds.settled(known, self._exact.of(value), self.layout.small_copies[value])
-        return (
-            kinds.settled(known, self._exact.of(value), value.type.size)
-            if self._exact and value not in self._added
-            else known
-        )
+        size = self.layout.small_copies.get(value, 0) if isinstance(value, Instruction) else 0
+        if value in self._chosen:
+            return kinds.settled(known, _fill(self._chosen[value], value.type.size), value.type.size)
+        if self._exact and value not in self._added:
+            return kinds.settled(known, self._exact.of(value), size or value.type.size)
+        return known
+
+    def choose(self, value: Value, type_: FloatType) -> None:
+        """Of the float types that a value may hold, take this one."""
+        self._chosen[value] = type_
 
     def only_float_near(self, access: Instruction) -> FloatType | None:
         """The float type in the region that an access goes to, if there is just one."""
@@ -100,14 +104,6 @@ class Types:
     def in_memory(self, place: Place, size: int) -> int:
         region, offset = resolve(place)
         return self._gather(region, offset, size, self._flow[region])
-
-    def behind(self, pointer: Value, size: int) -> int:
-        """The kinds at the start of a long range of memory."""
-        known = self.in_memory(self.layout.place(pointer), size)
-        if self._exact and len(kinds.float_types(known)) > 1:
-            found = kinds.float_types(self._exact._flow[self._exact.layout.place(pointer)[0]])
-            return kinds.settled(known, _fill(found[0], size), size) if len(found) == 1 else known
-        return known
 
     def access_lanes(self, access: Instruction) -> tuple[Lane, ...]:
         value = accessed(access)
@@ -165,9 +161,7 @@ class Types:
         whole = size == first.type.size == second.type.size
         for a, b, start, end in ((first, second, source, target), (second, first, target, source)):
             if not isinstance(a, Constant) and not isinstance(b, Constant) and b not in self._pinned:
-                self._flow.connect(
-                    a, b, None if whole else lambda k, s=start, e=end: part(k, s, size) << BYTE * e
-                )  # type: ignore[misc]
+                self._flow.connect(a, b, None if whole else partial(kinds.moved, start, end, size))
 
     def _visit(self, instruction: Instruction) -> None:
         opcode, operands, role = instruction.opcode, instruction.operands, self.program.role(instruction)
@@ -268,13 +262,23 @@ class Types:
         for value, known in blank:
             self._show(value, known)
 
+    @staticmethod
+    def sample(type_: Type) -> Type:
+        """The start of a type, short enough to describe byte by byte."""
+        while isinstance(type_, ArrayType) and type_.size > Layout.SMALL_COPY:
+            type_ = types.array(type_.count // 2, type_.element) if type_.count > 1 else type_.element
+        return type_ if type_.size <= Layout.SMALL_COPY else types.VOID
+
     def _trust_pointee(self, place: Place, pointee: Type) -> None:
-        while isinstance(pointee, ArrayType) and pointee.size > Layout.SMALL_COPY:
-            pointee = (
-                types.array(pointee.count // 2, pointee.element) if pointee.count > 1 else pointee.element
+        leaves = self.sample(pointee).leaves()
+        # Floats count even if the function only ever moves them as integers.
+        blank = [
+            (at, leaf)
+            for _, at, leaf in leaves
+            if not (kinds.float_types if leaf.is_float else bool)(
+                self.in_memory(resolve(place, at), leaf.size)
             )
-        leaves = pointee.leaves() if pointee.size <= Layout.SMALL_COPY else ()
-        blank = [(at, leaf) for _, at, leaf in leaves if not self.in_memory(resolve(place, at), leaf.size)]
+        ]
         for offset, leaf in blank:
             self._tell_memory(resolve(place, offset), leaf.size, declared(leaf))
 

@@ -14,6 +14,9 @@ from enzympy.rules import maths
 from enzympy.rules.library import Role
 from enzympy.runtime.elementary import inline_call
 
+MOST_INLINED = 48
+"""Calls in one function. Each grows to some 40 instructions, which takes time to compile."""
+
 
 def sum_chain(phi: Instruction, loop: Loop) -> list[Instruction] | None:
     """The additions that a loop makes to a phi, or None if the loop uses it in any other way."""
@@ -97,7 +100,7 @@ def inline_libm(derivation: Derivation, function: Function) -> None:
     }
     computed_anyway = {key for call, key in calls.items() if call in derivation.exact}
     b = Builder(derivation.module, function.blocks[0])
-    for call, (name, argument) in calls.items():
+    for call, (name, argument) in calls.items() if len(calls) <= MOST_INLINED else ():
         if (name, argument) not in computed_anyway and (
             value := inline_call(b.at(call), name, call.operands[0])
         ):

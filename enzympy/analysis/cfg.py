@@ -70,7 +70,9 @@ class Cfg:
             self.irreducible_edges += [(p, header) for p in sources if not self.dominates(header, p)]
             if latches := [p for p in sources if self.dominates(header, p)]:
                 self._add_loop(Loop(header, latches))
-        self.order.sort(key=lambda b: [self._rank[x.header] for x in self.nest(b)][::-1] + [self._rank[b]])
+        self.order.sort(
+            key=lambda b: [self._rank[each] for each in (b, *(x.header for x in self.nest(b)))][::-1]
+        )
         for block in self.order:
             for loop in self.nest(block):
                 loop.blocks[block] = None
@@ -113,7 +115,7 @@ class Cfg:
 def _reverse_postorder(entry: Block) -> list[Block]:
     order, seen, stack = [], {entry}, [(entry, entry.successors)]
     while stack:
-        block, unvisited = stack[-1]
+        unvisited = stack[-1][1]
         if not unvisited:
             order.append(stack.pop()[0])
         elif (successor := unvisited.pop()) not in seen:

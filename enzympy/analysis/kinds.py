@@ -43,6 +43,10 @@ def part(kinds: int, offset: int, size: int) -> int:
     return kinds >> BYTE * offset & (1 << BYTE * size) - 1
 
 
+def moved(source: int, target: int, size: int, kinds: int) -> int:
+    return part(kinds, source, size) << BYTE * target
+
+
 def wrapped(kinds: int, period: int) -> int:
     """Every `period` bytes laid on top of each other."""
     while (count := -(-kinds.bit_length() // (BYTE * period))) > 1:

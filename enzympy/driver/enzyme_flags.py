@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from enzympy.options import Options
+from enzympy.options import LEVERS, Options
 
 
 class Flag(NamedTuple):
@@ -19,7 +19,12 @@ def _ignored(names: str, kind: "click.ParamType[Any]" = click.BOOL) -> dict[str,
     return {f"enzyme-{name}": Flag(kind) for name in names.split()}
 
 
+def _levers(text: str) -> frozenset[str]:
+    return frozenset(click.Choice(LEVERS).convert(name, None, None) for name in text.split(","))
+
+
 FLAGS = {
+    "enzympy-disable": Flag(click.types.FuncParamType(_levers), "disabled"),
     "type-analysis-func": Flag(click.STRING, "type_analysis_func"),
     "activity-analysis-func": Flag(click.STRING, "activity_analysis_func"),
     "activity-analysis-inactive-args": Flag(click.BOOL, "inactive_arguments"),

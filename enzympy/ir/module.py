@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from functools import cached_property
 
 from enzympy.ir.parser import NAME, Parser
 from enzympy.ir.printer import Printer
-from enzympy.ir.types import Type
+from enzympy.ir.types import PTR, Type
 from enzympy.ir.values import Function, Value, quoted
 
 _ENTITY = re.compile(r"^define .*\n(?:.*\n)*?\}|^[^;\n].*", re.MULTILINE)
@@ -14,18 +14,39 @@ _SYMBOL = re.compile(rf'@({NAME})|"[^"]*"')
 _NODE = re.compile(r'"[^"]*"|![0-9]+')
 _ATTRIBUTE_GROUP = re.compile(r'"[^"]*"| #[0-9]+')
 _VARIABLE = re.compile(rf"@{NAME} = (.*?)\b(global|constant|alias|ifunc) ")
+_TRAILING = re.compile(
+    r'(, (align \d+|(section|partition|code_model) "[^"]*"'
+    r"|comdat(\([^)]*\))?|(no_)?sanitize_\w+|![\w.]+ !\d+)"
+    r'| #\d+| "[^"]*"(="[^"]*")?)$'
+)
 
 
-class Variable(NamedTuple):
+class Variable:
     """A global variable or an alias, whose `initializer` is its target."""
 
-    name: str
-    prefix: str
-    """Linkage, thread_local and the like."""
-    kind: str
-    type: Type
-    initializer: Value | None
-    suffix: str
+    def __init__(self, name: str, text: str, structs: dict[str, str]) -> None:
+        start = _VARIABLE.match(text)
+        assert start
+        self.name, self.kind = name, start[2]
+        self.prefix = start[1]
+        """Linkage, thread_local and the like."""
+        self._parser = parser = Parser(structs, text[start.end() :])
+        self.type = parser.type()
+        if self.kind in ("alias", "ifunc"):
+            parser.at = parser.text.rindex(", ptr") + len(", ptr")
+        end = len(parser.text)
+        while trailing := _TRAILING.search(parser.text, max(end - 1000, parser.at), end):
+            end = trailing.start()
+        self.content, self.suffix = parser.text[parser.at : end].strip(), parser.text[end:]
+        """The text of the initializer, if there is one, and of what follows it."""
+
+    @cached_property
+    def initializer(self) -> Value | None:
+        return (
+            self._parser.value(PTR if self.kind in ("alias", "ifunc") else self.type)
+            if self.content
+            else None
+        )
 
 
 def references(text: str) -> list[str]:
@@ -116,17 +137,7 @@ class Module:
         return self._headers[name][1]
 
     def variable(self, name: str) -> Variable:
-        text = self.symbols[name]
-        start = _VARIABLE.match(text)
-        assert start
-        parser = Parser(self.structs, text[start.end() :])
-        type_, initializer = parser.type(), None
-        if start[2] in ("alias", "ifunc"):
-            parser.at = parser.text.rindex(", ptr") + 1
-            initializer = parser.operand()
-        elif "extern" not in start[1].replace("available_externally", "").replace("externally_init", ""):
-            initializer = parser.value(type_)
-        return Variable(name, start[1], start[2], type_, initializer, parser.text[parser.at :])
+        return Variable(name, self.symbols[name], self.structs)
 
     def header_copy(self, name: str) -> Function:
         """Like `declaration`, but free to edit."""

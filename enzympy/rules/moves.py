@@ -134,10 +134,8 @@ def data_operands(move: Instruction) -> list[int]:
         return [1, 2]
     if move.opcode == "phi":
         return list(range(len(move.operands)))
-    pair = (
-        move.opcode in ("insertvalue", "insertelement", "shufflevector", "or")
-        or (move.is_call
-        and len(move.arguments) > 1)
+    pair = move.opcode in ("insertvalue", "insertelement", "shufflevector", "or") or (
+        move.is_call and len(move.arguments) > 1
     )
     return [0, 1] if pair else [0]
 

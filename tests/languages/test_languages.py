@@ -57,6 +57,12 @@ def test_rust_example(tmp_path):
 
 
 @needs_flang
+def test_shadow_with_other_strides_stops_the_program(tmp_path):
+    with pytest.raises(AssertionError, match="differ in shape or strides"):
+        run_fortran(HERE / "wrong" / "strided_shadow.f90", "2", tmp_path)
+
+
+@needs_flang
 def test_fortran_example(tmp_path):
     printed = run_fortran(ROOT / "examples/heat.f90", "2", tmp_path)
     assert printed.split() == ["gradient:", "0.6250", "0.9375", "1.0000", "0.9375", "0.6250"]
