@@ -53,6 +53,8 @@ class Overwrites:
         self.writes: list[Write] = []
         self.lifetimes = 0
         """The writes that end the life of an object."""
+        self.permanent = 0
+        """The writes that cannot be undone."""
         self._by_footprint: dict[Footprint, int] = defaultdict(int)
         self._overlapping: dict[Footprint, int] = {}
         self.footprints = {access: self._footprint(access) for access in self.pointers.accesses}
@@ -136,6 +138,7 @@ class Overwrites:
         bit = 1 << len(self.writes)
         self.writes.append(Write(instruction, undo, footprint))
         self._by_footprint[footprint] |= bit
+        self.permanent |= bit if undo is Undo.IMPOSSIBLE else 0
         return bit
 
     def _own_writes(self, function: Function) -> dict[Instruction, int]:

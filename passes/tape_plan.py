@@ -226,7 +226,9 @@ class Planner:
         cost = 2 * PER_STORE + PER_BYTE * size
         if write.undo is Undo.RESTORE:
             cost += REDO + cost if self.needs_redo(write) else 0
-            self._require(node, self.overwrites.threats(at, write.footprint) & self.overwrites.lifetimes)
+            # The memory has to be there still, and outside code may have freed it.
+            endings = self.overwrites.lifetimes | self.overwrites.permanent
+            self._require(node, self.overwrites.threats(at, write.footprint) & endings)
         self._network.connect(node, SINK, self._frequency(at.block) * cost)
         for value in needs:
             self._need(node, self.sweeps[at.block.function], value)

@@ -84,7 +84,7 @@ _TABLE: dict[str, Effects] = {
     r"|(__)?(isnan|isinf|finite|signbit|issignaling)[fl]?"
     r"|is(alnum|alpha|digit|space|upper|lower|punct)|fe(get|set)round|fe(clear|test|raise)except"
     r"|omp_get_\w+|__kmpc_global_thread_num|MPI_(Wtime|Abort)"
-    r"|__cxa_(throw|rethrow|end_catch|free_exception|call_unexpected|pure_virtual|bad_\w+|throw_\w+"
+    r"|__cxa_(throw|rethrow|free_exception|call_unexpected|pure_virtual|bad_\w+|throw_\w+"
     r"|(thread_)?atexit)"
     r"|_ZSt9terminatev|_ZSt\d+__throw_.*|_ZSt21__glibcxx_assert_fail.*|_ZSt11_Hash_bytes.*"
     r"|_ZNSt3__1\d+(__hash_memory|__libcpp_verbose_abort|chrono.*now).*"
@@ -106,6 +106,7 @@ _TABLE: dict[str, Effects] = {
     r"|_FortranA((Max|Min|Find)loc\w*|(All|Any|Count|Parity)Dim|Lbound|Ubound|Shape|Trim|Repeat|Adjust[lr]"
     r"|Matmul(Transpose)?(Integer\d+Integer|Logical\d+Logical)\d+)": WRITES_FIRST,
     # A Fortran statement that writes to a string keeps its address until it ends.
+    r"__cxa_end_catch": WRITES_ANYTHING,  # It frees the exception.
     r"strtok(_r)?|getline|_FortranA(io(Begin|Get)|Random(Init|Seed)|Character).*": WRITES_ANYTHING,
     r"(__isoc23_)?strto(u?ll?|d|f|ld)|stat|clock_gettime|MPI_Comm_(rank|size)": Effects(Role.INERT, (1,)),
     r"_ZNS.*(8readsome|6xsgetn|5sgetn)EPcl": Effects(Role.UNKNOWN, None),

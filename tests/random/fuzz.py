@@ -20,6 +20,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 sys.path.append(str(Path(__file__).resolve().parent.parent))
 
@@ -60,7 +61,8 @@ def parse_arguments():
 
 
 def trial_at(level, args):
-    trial = Trial(level, clang=next((clang for clang in CLANGS if clang.version == args.clang), NEWEST))
+    clang = next((clang for clang in CLANGS if clang.version == args.clang), NEWEST)
+    trial = Trial(level, clang=clang, headers=args.headers)
     if args.oracle:
         sanitize = SANITIZE_SOURCE if args.sanitize else ()
         return replace(trial, tool=(), flags=sanitize, link_flags=sanitize)
@@ -105,11 +107,11 @@ def fails_like(failure, trial, program):
 def main():
     args = parse_arguments()
     totals = Counter()
-    with ProcessPoolExecutor(args.jobs) as pool:
+    with TemporaryDirectory() as args.headers, ProcessPoolExecutor(args.jobs) as pool:
         for kind, line in pool.map(partial(check, args), range(args.seed, args.seed + args.count)):
             totals[kind] += 1
-            if line:
-                print(line, flush=True)
+            if line or not totals.total() % 100:
+                print(line or f"{totals.total()} done", flush=True)
     others = "".join(f", {count} {kind}" for kind, count in totals.items() if kind != "right")
     print(f"{totals['right']} of {args.count} right{others}")
     sys.exit(totals["right"] != args.count)

@@ -1,4 +1,5 @@
 // The types, globals and helpers that random programs use.
+#pragma once
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>

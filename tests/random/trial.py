@@ -1,10 +1,15 @@
 """Build one random program through a differentiator, run it, and say what became of it."""
 
+import os
 import re
+import signal
 import subprocess
+import sys
+import traceback
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile, mkstemp
 
 from toolchain import ENZYMPY, NEWEST, Clang
 
@@ -33,6 +38,8 @@ class Trial:
     clang: Clang = NEWEST
     flags: tuple[str, ...] = ()
     link_flags: tuple[str, ...] = ()
+    headers: str = ""
+    """For a long run, a folder for precompiled headers. The tool is then forked, not started."""
 
     def failure(self, program):
         """Return None if the program is right."""
@@ -43,6 +50,8 @@ class Trial:
             Path(source).write_text(program.source())
             compiler = self.clang.cc if program.language == "c" else self.clang.cxx
             flags = [f"-O{self.level}", "-w", f"-I{HERE}", *program.flags, *self.flags]
+            if self.headers and program.language == "cpp":
+                flags += ["-include-pch", precompiled(self.headers, *compiler, *flags)]
             link = [*self.clang.cxx, f"-O{self.level}", "-w", *self.link_flags]
             stages = {
                 "does not compile": [*compiler, *flags, "-S", "-emit-llvm", source, "-o", before],
@@ -50,13 +59,55 @@ class Trial:
                 "does not link": [*link, after if self.tool else before, "-o", executable],
                 "wrong": [executable],
             }
-            failures = (attempt(kind, command) for kind, command in stages.items() if command)
+            failures = (
+                attempt(kind, command, bool(self.headers)) for kind, command in stages.items() if command
+            )
             return next(filter(None, failures), None)
 
 
-def attempt(kind, command):
+@cache
+def precompiled(folder, *command):
+    handle, path = mkstemp(".pch", dir=folder)
+    os.close(handle)
+    subprocess.run(
+        [*command, "-x", "c++-header", HERE / "prelude.h", "-fpch-instantiate-templates", "-o", path],
+        check=True,
+    )
+    return path
+
+
+def run_forked(arguments):
+    """The enzympy command without the time that Python takes to start and import it."""
+    from enzympy import cli
+    from enzympy.passes import registry  # noqa: F401
+
+    with TemporaryFile("w+", errors="replace") as output:
+        if not (child := os.fork()):
+            status = 1
+            try:
+                for descriptor in (1, 2):
+                    os.dup2(output.fileno(), descriptor)
+                signal.alarm(HANG)
+                sys.argv, sys.stderr = ["enzympy", *arguments], sys.__stderr__
+                cli.main()
+            except SystemExit as stop:
+                status = stop.code or 0
+            except BaseException:
+                traceback.print_exc()
+            finally:
+                sys.stderr.flush()
+                os._exit(status)
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        output.seek(0)
+        return subprocess.CompletedProcess(arguments, status, "", output.read())
+
+
+def attempt(kind, command, fork):
     try:
-        done = subprocess.run(command, check=False, capture_output=True, errors="replace", timeout=HANG)
+        if fork and tuple(command[: len(ENZYMPY)]) == ENZYMPY:
+            done = run_forked(command[len(ENZYMPY) :])
+        else:
+            done = subprocess.run(command, check=False, capture_output=True, errors="replace", timeout=HANG)
     except subprocess.TimeoutExpired:
         return Failure("timed out", " ".join(command))
     output = done.stderr + done.stdout
