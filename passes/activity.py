@@ -167,12 +167,10 @@ class Activities:
             is_address = operation in self.types.layout.address_arithmetic
             return not is_address and not bit_tricks.keeps_only_signs(operation)
         # A shift past the mantissa leaves the sign and exponent, which change in steps.
-        leaves_exponent = (integer_of(operation.operands[-1]) or 0) >= (
-            52 if operand.type.scalar.size > 4 else 20
-        )
-        return not (operation.opcode.endswith("shr") and leaves_exponent) and not self.types.has(
-            operand, kinds.INTEGER
-        )
+        mantissa = 52 if operand.type.scalar.size > 4 else 20
+        if operation.opcode.endswith("shr") and (integer_of(operation.operands[1]) or 0) >= mantissa:
+            return False
+        return "sh" in operation.opcode or self.types.is_surely_float(operand)
 
     def _access(self, access: Instruction) -> None:
         objects = self.pointers.of(address_of(access))

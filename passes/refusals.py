@@ -205,9 +205,7 @@ def _check_integer(activities: Activities, operation: Instruction) -> None:
         return
     handled = operation.opcode in bit_tricks.OPCODES and kinds.uniform_float(types.lanes(operation))
     # Bytes that are integers on some paths are checked when the program runs.
-    if not handled and any(
-        activities.is_active(o) and not types.has(o, kinds.INTEGER) for o in operation.operands
-    ):
+    if not handled and any(activities.is_active(o) and types.is_surely_float(o) for o in operation.operands):
         hint = "only masks and changes of sign or exponent are understood; use float arithmetic or a rule"
         raise Refusal(
             f"integer `{operation.opcode}` on the bits of an active float has no derivative",

@@ -39,6 +39,10 @@ def _fill(scalar: Type, size: int) -> int:
     return repeated(declared(scalar), scalar.stride, size)
 
 
+def _class_of(type_: Type) -> int:
+    return kinds.FLOAT_BYTE if type_.is_float else kinds.POINTER_BYTE
+
+
 class Types:
     def __init__(self, program: Program, first_elements: bool = False) -> None:
         self.program = program
@@ -97,6 +101,19 @@ class Types:
         return any(
             lane.may_be_pointer for _, at, leaf in value.type.leaves() for lane in self.lanes(value, at, leaf)
         )
+
+    def is_surely_float(self, bits: Value) -> bool:
+        """Whether an integer holds bytes of floats on every path, or was just made from a float."""
+        source = bits
+        while isinstance(source, Instruction) and source.opcode in (
+            "bitcast",
+            "trunc",
+            "zext",
+            "lshr",
+            "and",
+        ):
+            source = source.operands[0]
+        return (source.type.is_float and source in self._pinned) or not self.has(bits, kinds.INTEGER)
 
     def has(self, value: Value, flag: int) -> bool:
         return bool(self.of(value) & every_byte(flag, value.type.size))
@@ -244,7 +261,7 @@ class Types:
             self._tell_memory(resolve(places[0], offset), length, _fill(scalar, length))
 
     def _trust_declarations(self, instructions: Iterable[Instruction]) -> None:
-        """Where there is no evidence, believe the types that the caller and the IR declare."""
+        """Believe the types that the caller and the IR declare, unless other floats are in evidence."""
         root = self.program.root
         for parameter, argument in zip(root.parameters, self.program.request.arguments, strict=True):
             if argument.pointee and parameter.type is types.PTR:
@@ -257,7 +274,7 @@ class Types:
             (value, declared(leaf) << BYTE * offset)
             for value in values
             for _, offset, leaf in value.type.leaves()
-            if not leaf.is_integer and not part(self.of(value), offset, leaf.size)
+            if not leaf.is_integer and not part(self.of(value), offset, 1) & _class_of(leaf)
         ]
         for value, known in blank:
             self._show(value, known)
