@@ -9,7 +9,7 @@ pointer into such an object has a twin, which points to the same place in the sh
 is not ours to shadow gets a ghost instead (`runtime/ghosts.py`).
 """
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 
 from enzympy.analysis import kinds
 from enzympy.analysis.cfg import Cfg, reach
@@ -74,35 +74,19 @@ class Activities:
     def touches_shadow(self, access: Instruction) -> bool:
         return bool(self.pointers.of(address_of(access)) & (self.shadowed | self.ghosted))
 
-    def touches_floats(self, access: Instruction) -> bool:
-        """Whether the bytes that it accesses may have a derivative."""
-        return bool(self._active_objects(access)) and any(
-            x.may_be_float for x in self.types.access_lanes(access)
-        )
-
     def overwrites_floats(self, store: Instruction) -> bool:
-        return (
-            self.touches_shadow(store)
-            and bool(self._active_objects(store))
-            and self.memory_may_be_float(store)
-        )
+        active = self.touches_shadow(store) and self._active_objects(store)
+        return bool(active) and any(lane.may_be_float for lane in self.types.memory_lanes(store))
 
     def is_atomic_sum(self, instruction: Instruction) -> bool:
         sums = instruction.opcode == "atomicrmw" and instruction.predicate in ("fadd", "fsub")
         return sums and self.overwrites_floats(instruction)
 
-    def memory_may_be_float(self, access: Instruction) -> bool:
-        size = accessed(access).type.size
-        lanes = kinds.lanes(self.types.in_memory(self.types.places[access], size), size)
-        return any(lane.may_be_float for lane in lanes)
-
     def touches_twins(self, access: Instruction) -> bool:
         """Whether the shadow of the bytes that it accesses may hold a twin."""
         if any(self.pointers.of(cell) & self.shadowed for cell in self.types.cells(access)):
             return True
-        size = accessed(access).type.size
-        lanes = kinds.lanes(self.types.in_memory(self.types.places[access], size), size)
-        return self.is_shared(access) and any(lane.may_be_pointer for lane in lanes)
+        return self.is_shared(access) and any(lane.may_be_pointer for lane in self.types.memory_lanes(access))
 
     def is_shared(self, access: Instruction) -> bool:
         """Whether the caller can see the shadow that it accesses."""
@@ -132,11 +116,9 @@ class Activities:
             self._edge(source, target)
 
     def _visit(self, instruction: Instruction) -> None:
-        opcode, operands, effects = (
-            instruction.opcode,
-            instruction.operands,
-            self.program.effects(instruction),
-        )
+        opcode = instruction.opcode
+        operands = instruction.operands
+        effects = self.program.effects(instruction)
         if opcode in ACCESSES:
             self._access(instruction)
         elif effects and effects.role is Role.MATH:
@@ -213,40 +195,24 @@ class Activities:
     def _mix_constant_memory(self) -> None:
         """What is stored through one constant pointer may be read back through another."""
         pointers = self.pointers
-        unsure = (
-            self._unowned
-            & ~pointers.restricted
-            & (~pointers.constant | FOREIGN if self.request.separate else -1)
-        )
-        accesses = [
-            access
+        unsure = self._unowned & ~pointers.restricted
+        unsure &= ~pointers.constant | FOREIGN if self.request.separate else EVERYTHING
+        objects = {
+            access: mask
             for access in pointers.accesses
-            if pointers.of(address_of(access)) & unsure
-            and any(x.may_be_float for x in self.types.access_lanes(access))
-        ]
-        loads = [access for access in accesses if access.opcode == "load"]
-        if len(loads) in (0, len(accesses)):
+            if (mask := pointers.of(address_of(access)) & unsure)
+            if any(lane.may_be_float for lane in self.types.access_lanes(access))
+        }
+        loads = [access for access in objects if access.opcode == "load"]
+        if len(loads) in (0, len(objects)):
             return
-        root, cfg = self.program.root, Cfg(self.program.root)
-        readers = {each for each in (*loads, *self.program.targets) if each.block.function is root}
-        before_readers = reach(
-            (block for each in readers for block in cfg.predecessors[each.block]),
-            cfg.predecessors.__getitem__,
-        )
-        for access in accesses:
-            objects = pointers.of(address_of(access)) & unsure
-            if access.opcode == "load":
-                links = [(_CONSTANT_MEMORY, cell, EVERYTHING, objects) for cell in self.types.cells(access)]
-            elif (
-                access.block.function is not root
-                or access.block in before_readers
-                or _precedes(access, readers)
-            ):
-                links = [(cell, _CONSTANT_MEMORY, objects, EVERYTHING) for cell in self.types.cells(access)]  # type: ignore[misc]
-            else:
-                continue
-            for link in links:
-                self._edge(*link)
+        may_be_read = _comes_before(self.program.root, [*loads, *self.program.targets])
+        for access, mask in objects.items():
+            for cell in self.types.cells(access):
+                if access.opcode == "load":
+                    self._edge(_CONSTANT_MEMORY, cell, after=mask)
+                elif may_be_read(access):
+                    self._edge(cell, _CONSTANT_MEMORY, before=mask)
 
     def _seed(self) -> None:
         pointers, root = self.pointers, self.program.root
@@ -317,8 +283,17 @@ class Activities:
         return self.is_active(instruction)
 
 
-def _precedes(instruction: Instruction, others: set[Instruction]) -> bool:
-    at = instruction.next
-    while at and at not in others:
-        at = at.next
-    return at is not None
+def _comes_before(root: Function, readers: list[Instruction]) -> Callable[[Instruction], bool]:
+    """A test for whether one of `readers` may run after an instruction. Only the root has an order."""
+    cfg, later = Cfg(root), {each for each in readers if each.block.function is root}
+    earlier = reach(
+        (block for each in later for block in cfg.predecessors[each.block]), cfg.predecessors.__getitem__
+    )
+
+    def test(instruction: Instruction) -> bool:
+        at = instruction.next
+        while at and at not in later:
+            at = at.next
+        return bool(at) or instruction.block in earlier or instruction.block.function is not root
+
+    return test

@@ -8,7 +8,11 @@ Reverse code refers to forward values as if they were still there, and has no co
     %x = load double, ptr %p   =>    store (load %p') + %dx, %p'
 """
 
-from enzympy.analysis.cfg import Loop, reach
+from itertools import product
+
+from enzympy.analysis.cfg import Loop
+from enzympy.analysis.flow import members
+from enzympy.analysis.kinds import Lane
 from enzympy.ir import edit, types
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import zero
@@ -16,6 +20,7 @@ from enzympy.ir.parser import symbol
 from enzympy.ir.types import PTR, VOID, FloatType, Type
 from enzympy.ir.values import Block, Function, Instruction, Parameter, Value
 from enzympy.passes import custom_rules, linear
+from enzympy.passes.adjoint_values import WHOLE, AdjointValues, Part
 from enzympy.passes.augment import AugmentedSweep
 from enzympy.passes.derivation import Derivation, Interface
 from enzympy.passes.purity import is_pure
@@ -50,8 +55,7 @@ class ReverseSweep:
         self.function = Function(
             reverse_name(interface), reverse_result(self.derivation, interface), parameters
         )
-        self.last = forward.program.last_blocks[forward.function]
-        self.live = reach([self.last] if self.last else [], self.cfg.predecessors.__getitem__)
+        self.last, self.live = forward.last, forward.live
         self.context: dict[Block, Block] = {}
         """For each reverse block, a forward block in the loop whose iteration it reverses."""
         self.times: dict[Instruction, int] = {}
@@ -63,8 +67,7 @@ class ReverseSweep:
         self.bodies: dict[Block, Block] = {}
         self.back_edges: dict[Loop, Block] = {}
         self.b = Builder(self.derivation.module, self.entry)
-        self._slots: dict[Value, Instruction] = {}
-        self._pending: dict[Value, Value] = {}
+        self.adjoints = AdjointValues(forward, self.b)
 
     def new_block(self, name: str, context: Block) -> Block:
         block = self.function.add_block(name)
@@ -75,15 +78,13 @@ class ReverseSweep:
         if self.forward.interface.returns_active:
             for returned in self.forward.returned:
                 self.accumulate(returned, self.function.parameters[2])
-            self._flush()
+            self.adjoints.flush()
         for block in reversed(self.cfg.order):
             if block in self.live:
                 self._reverse_block(block)
         self.b.at_end(self.exit)
         adjoints = [
-            self._take(p) or self.width.zero(p.type)
-            for p in self.forward.interface.parameters
-            if self.activities.is_active(p)
+            self.adjoints.take(p) for p in self.forward.interface.parameters if self.activities.is_active(p)
         ]
         self.b.ret(self.b.pack(self.function.result, adjoints) if adjoints else None)
         edit.remove_unused(self.function.instructions(), is_pure)
@@ -94,7 +95,7 @@ class ReverseSweep:
             self.back_edges[loop] = self.new_block("back." + loop.header.name, block)
             self.b.at_end(self.back_edges[loop])
             self._reverse_edge(block, loop.header)
-            self._flush()
+            self.adjoints.flush()
         self.bodies[block] = body = self.new_block("reverse." + block.name, block)
         self.b.at_end(body)
         if len(block.successors) == 1 and len(self.cfg.predecessors[block.successors[0]]) > 1:
@@ -105,49 +106,19 @@ class ReverseSweep:
             at = body.last
             while at and at not in self.times:
                 self.times[at], at = self.forward.times[instruction], at.previous
-        self._flush()
-
-    # Adjoint values. Those that cross blocks live in stack slots, which LLVM turns into phis.
+        self.adjoints.flush()
 
     def accumulate(self, value: Value, term: Value) -> None:
-        if self.activities.is_active(value) and not linear.is_zero(term):
-            earlier = self._pending.get(value)
-            self._pending[value] = self.forward.add(self.b, value, earlier, term) if earlier else term
-
-    def _slot(self, value: Value) -> Instruction:
-        if value not in self._slots:
-            self._slots[value] = self.b.local(
-                self.width.type(value.type), "d" + value.name, self.width.zero(value.type)
-            )
-        return self._slots[value]
-
-    def _flush(self) -> None:
-        for value, term in self._pending.items():
-            slot = self._slot(value)
-            self.b.store(self.forward.add(self.b, value, self.b.load(slot.element, slot), term), slot)
-        self._pending.clear()
-
-    def _take(self, value: Value) -> Value | None:
-        """The complete adjoint of a value, which starts from zero again in the iteration before."""
-        adjoint = self._pending.pop(value, None)
-        if slot := self._slots.get(value):
-            saved = self.b.load(slot.element, slot)
-            self.b.store(zero(slot.element), slot)
-            return self.forward.add(self.b, value, saved, adjoint) if adjoint else saved
-        return adjoint
-
-    def seed(self, value: Value) -> Value:
-        return self._take(value) or self.width.zero(value.type)
+        self.adjoints.add(value, term)
 
     def _reverse_edge(self, source: Block, target: Block) -> None:
-        phis = [
-            phi
-            for phi in self.forward.original[target]
-            if phi.opcode == "phi" and self.activities.is_active(phi)
-        ]
-        for phi in phis:
-            self._slot(phi)
-        for phi, adjoint in [(phi, self.seed(phi)) for phi in phis]:
+        phis = [each for each in self.forward.original[target] if each.opcode == "phi"]
+        phis = [phi for phi in phis if self.activities.is_active(phi)]
+        for phi in phis:  # A back edge is reversed before the uses in its loop are.
+            self.adjoints.slot(phi)
+            if phi.type.is_integer:
+                self.adjoints.slot(phi, fragments=True)
+        for phi, adjoint in [(phi, self.adjoints.take(phi)) for phi in phis]:
             self.accumulate(phi.incoming(source), adjoint)
 
     # Instructions
@@ -164,48 +135,52 @@ class ReverseSweep:
             self.marks[instruction] = self.b.emit("#mark", VOID)
             if role is None and not self.forward.program.registrations.is_inactive(instruction):
                 self._store(instruction)
-        elif self.activities.is_active(instruction) and (adjoint := self._take(instruction)):
-            if instruction.opcode == "load":
-                self._load(instruction, adjoint)
-            elif instruction in self.forward.jacobians:
+        elif not self.activities.is_active(instruction):
+            return
+        elif instruction.opcode == "load":
+            for part in self.adjoints.take_parts(instruction):
+                self._load(instruction, part)
+        elif (moved := moves.pieces(instruction)) is not None:
+            for part, index in product(
+                self.adjoints.take_parts(instruction), moves.data_operands(instruction)
+            ):
+                if self.activities.is_active(instruction.operands[index]):
+                    self._move(instruction, index, part.adjoint, _covered(moved, index, part.covered))
+        elif not linear.is_zero(adjoint := self.adjoints.take(instruction)):
+            if instruction in self.forward.jacobians:
                 self._arithmetic(instruction, adjoint)
-            elif moves.pieces(instruction) is None:
-                self.forward.refuse_if_nonzero(self.b, instruction, adjoint)
             else:
-                for index in moves.data_operands(instruction):
-                    if self.activities.is_active(instruction.operands[index]):
-                        self._move(instruction, index, adjoint)
+                self.forward.refuse_if_nonzero(self.b, instruction, adjoint)
 
     def _arithmetic(self, instruction: Instruction, adjoint: Value) -> None:
         entries, view = self.forward.jacobians[instruction]
         for entry in entries:
             self.accumulate(entry.operand, self.forward.carry(self.b, instruction, entry, view, adjoint))
 
-    def _move(self, move: Instruction, index: int, adjoint: Value) -> None:
-        b, operand = self.b, move.operands[index]
+    def _move(self, move: Instruction, index: int, adjoint: Value, covered: int) -> None:
+        b, width = self.b, self.width
         if move.opcode == "shufflevector":
-            for terms in zip(
-                *[moves.unshuffle(b, move, index, d) for d in self.width.split(b, adjoint)], strict=True
-            ):
-                self.accumulate(operand, self.width.join(b, terms))
+            turns = [moves.unshuffle(b, move, index, direction) for direction in width.split(b, adjoint)]
+            terms = [width.join(b, directions) for directions in zip(*turns, strict=True)]
         elif move.opcode == "select" and move.operands[0].type is types.I1:
-            self.accumulate(
-                operand,
-                b.select(move.operands[0], *[adjoint, zero(adjoint.type)][:: 1 if index == 1 else -1]),
-            )
+            arms = (adjoint, 0) if index == 1 else (0, adjoint)
+            terms = [b.select(move.operands[0], arms[0], arms[1])]
         elif move.opcode in ("phi", "freeze"):
-            self.accumulate(operand, adjoint)
+            terms = [adjoint]
         else:
-            self.accumulate(
-                operand, self.width.each(b, lambda each: moves.transpose(b, move, index, each), adjoint)
-            )
+            terms = [width.each(b, lambda each: moves.transpose(b, move, index, each), adjoint)]
+        for term in terms:
+            self.adjoints.add(move.operands[index], term, covered)
 
-    def _load(self, load: Instruction, adjoint: Value) -> None:
+    def _load(self, load: Instruction, part: Part) -> None:
         if not self.activities.touches_shadow(load):
             return
-        b = self.b
-        for n, direction in enumerate(self.width.split(b, adjoint)):
-            for segment in self.memory.segments(load):
+        b, segments = self.b, self.memory.segments(load)
+        if part.covered != WHOLE:
+            bytes_ = [Lane(offset, 1, None, True, False) for offset in members(part.covered)]
+            segments = [Segment(lane, types.I8, [lane._replace(offset=0)]) for lane in bytes_]
+        for n, direction in enumerate(self.width.split(b, part.adjoint)):
+            for segment in segments:
                 if whole := self._cut_from(load, segment):
                     place = b.index(self.forward.twins(load.operands[0])[n], segment.lane.offset)
                     pieces.add_piece(b, self.function.parameters[0], place, segment.of(b, direction), whole)
@@ -259,13 +234,13 @@ class ReverseSweep:
         self.accumulate(
             accessed(update), self.derivation.arithmetic.carry(b, adjoint, sign, (), (), update.type, False)
         )
-        if of_result := self._take(update):
-            self._load(update, of_result)
+        for part in self.adjoints.take_parts(update):
+            self._load(update, part)
 
     def _call(self, original: Instruction) -> None:
         b, site = self.b, self.forward.calls[original]
         interface = self.derivation.interfaces[site.callee]
-        seeds = [self.seed(original)] * interface.returns_active
+        seeds = [self.adjoints.take(original)] * interface.returns_active
         callee, result = symbol(reverse_name(interface), PTR), reverse_result(self.derivation, interface)
         adjoints = b.call(callee, result, self.function.parameters[0], self.forward.records[original], *seeds)
         active = [
@@ -275,3 +250,12 @@ class ReverseSweep:
         ]
         for index, argument in enumerate(active):
             self.accumulate(argument, b.extract(adjoints, index))
+
+
+def _covered(moved: list[moves.Piece], operand: int, of_result: int) -> int:
+    """The bytes of an operand that these bytes of the result come from."""
+    covered = 0
+    for index, source, target, size in moved:
+        if index == operand:
+            covered |= (of_result >> target & (1 << size) - 1) << source
+    return covered

@@ -7,7 +7,7 @@ them to the reverse half instead.
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from enzympy.analysis.cfg import Loop
+from enzympy.analysis.cfg import Loop, reach
 from enzympy.analysis.induction import ExitTest, exit_test
 from enzympy.ir.constants import number, zero
 from enzympy.ir.parser import symbol
@@ -18,7 +18,8 @@ from enzympy.passes.derivation import Derivation
 from enzympy.passes.purity import is_pure
 from enzympy.passes.request import Mode
 from enzympy.passes.shadow_memory import Segment
-from enzympy.passes.sweep import Jacobian, Sweep, size_of_local
+from enzympy.passes.sweep import Jacobian, Sweep
+from enzympy.passes.twins import size_of_local
 from enzympy.rules import maths
 from enzympy.rules.library import Role
 from enzympy.runtime import tape
@@ -40,6 +41,9 @@ class AugmentedSweep(Sweep):
             each: time for time, each in enumerate(i for block in self.original.values() for i in block)
         }
         self.returned = [value for ret in function.returns() for value in ret.operands]
+        self.last = self.program.last_blocks[function]
+        self.live = reach([self.last] if self.last else [], self.cfg.predecessors.__getitem__)
+        """The blocks that have a reverse."""
         self.keeps_frame = function is self.program.root and derivation.request.mode is Mode.REVERSE
         """Whether the reverse half runs in the same call, with the stack and all values still there."""
         self.record = Parameter(PTR, "record")

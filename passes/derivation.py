@@ -66,10 +66,8 @@ class Derivation:
         prefix = "fwddiffe" if self.is_forward else "augmented_"
         # The plain name is that of the entry point, if the requested function is recursive.
         name = self.module.fresh_name(f"{prefix}{function.name}.body")
-        twin, active = (
-            any(map(self.activities.has_twin, returned)),
-            any(map(self.activities.is_active, returned)),
-        )
+        twin = any(map(self.activities.has_twin, returned))
+        active = any(map(self.activities.is_active, returned))
         return Interface(name, list(function.parameters), function.result, twin, active)
 
     def result_type(self, interface: Interface) -> Type:

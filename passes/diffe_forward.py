@@ -98,5 +98,12 @@ class TangentSweep(Sweep):
     def _update(self, update: Instruction) -> Value:
         """An atomic sum is linear, so the same operation applies to the shadow."""
         b, (pointer, value) = self.b.after(update), update.operands
-        pairs = zip(self.twins(pointer), self.width.split(b, self.tangent(value)), strict=True)
-        return self.width.join(b, [b.insert(update.copy(pair)) for pair in pairs])
+        changes, before = self.width.split(b, self.tangent(value)), []
+        for n, (twin, change) in enumerate(zip(self.twins(pointer), changes, strict=True)):
+            if not self.activities.may_lack_shadow(pointer):
+                before.append(b.insert(update.copy([twin, change])))
+                continue
+            (segment,) = self.memory.segments(update)
+            before.append(self.memory.read(b, update, n, segment))
+            self.memory.write(b, update, n, segment, b.binary(update.predicate, before[-1], change))
+        return self.width.join(b, before)

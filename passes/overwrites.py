@@ -23,6 +23,7 @@ from enzympy.passes.purity import is_ordered
 from enzympy.passes.request import Mode
 from enzympy.passes.simplify import address_of
 from enzympy.rules.library import Role
+from enzympy.runtime import tape
 
 
 class Undo(Enum):
@@ -64,19 +65,11 @@ class Overwrites:
         self._at: dict[Function, list[int]] = {}
         self._from: dict[Function, list[int]] = {}
         for function, sweep in sweeps.items():
-            at = dict(own[function])
-            at.update(
-                {
-                    call: inside[self.program.targets[call]]
-                    for call in sweep.times
-                    if call in self.program.targets
-                }
-            )
+            calls = (call for call in sweep.times if call in self.program.targets)
+            at = own[function] | {call: inside[self.program.targets[call]] for call in calls}
             ordered = sorted(at, key=sweep.times.__getitem__)
-            self._times[function], self._at[function] = (
-                [sweep.times[i] for i in ordered],
-                [at[i] for i in ordered],
-            )
+            self._times[function] = [sweep.times[i] for i in ordered]
+            self._at[function] = [at[i] for i in ordered]
             suffixes = [0]
             for mask in reversed(self._at[function]):
                 suffixes.append(suffixes[-1] | mask)
@@ -143,7 +136,7 @@ class Overwrites:
 
     def _own_writes(self, function: Function) -> dict[Instruction, int]:
         sweep, found = self.sweeps.get(function), defaultdict[Instruction, int](int)
-        returning = function.blocks if not sweep else self._live(sweep)
+        returning = list(sweep.live) if sweep else function.blocks
         for instruction in (each for block in returning for each in block):
             for undo, footprint in self._effects(instruction):
                 bit = self._add(instruction, undo if sweep else Undo.IMPOSSIBLE, footprint)
@@ -156,50 +149,36 @@ class Overwrites:
                 self.lifetimes |= bit
         return found
 
-    def _live(self, sweep: AugmentedSweep) -> list:  # type: ignore[type-arg]
-        exits = (
-            ("ret",) if sweep.function is self.program.root or not self.program.catches else ("ret", "resume")
-        )
-        return list(sweep.cfg.leading_to(*exits))
-
     def _effects(self, instruction: Instruction) -> Iterator[tuple[Undo, Footprint]]:
-        pointers, request, effects = self.pointers, self.derivation.request, self.program.effects(instruction)
-        if (
-            instruction.opcode in ACCESSES
-            and instruction.opcode != "load"
-            and instruction not in pointers.phantoms
-        ):
-            footprint, plain = (
-                self.footprints[instruction],
-                instruction.opcode == "store" and not is_ordered(instruction),
-            )
-        elif not effects:
+        pointers, effects = self.pointers, self.program.effects(instruction)
+        if instruction.opcode in ACCESSES and instruction.opcode != "load":
+            if instruction not in pointers.phantoms:
+                plain = instruction.opcode == "store" and not is_ordered(instruction)
+                yield self._restoring(self.footprints[instruction], plain)
+        elif not effects or instruction.callee == tape.DEFER:
             return
         elif effects.role is Role.FREE:
-            if not instruction.callee.startswith("enzympy."):
-                yield Undo.DEFER, Footprint(pointers.of(self.derivation.freed(instruction)))
-            return
+            yield Undo.DEFER, Footprint(pointers.of(self.derivation.freed(instruction)))
         elif effects.role in (Role.COPY, Role.FILL):
-            footprint, plain = Footprint(pointers.of(instruction.operands[0])), instruction.opcode == "call"
-        else:
-            written = [
-                a
-                for n, a in enumerate(instruction.arguments)
-                if effects.writes is None or n in effects.writes
-            ]
-            objects = pointers.of_all(written)
-            footprint, plain = (
-                Footprint(
-                    objects if effects.writes is not None else pointers.reach(objects) | NESTED | FOREIGN
-                ),
-                False,
+            yield self._restoring(
+                Footprint(pointers.of(instruction.operands[0])), instruction.opcode == "call"
             )
+        elif effects.writes is None:
+            yield (
+                Undo.IMPOSSIBLE,
+                Footprint(pointers.reach(pointers.of_all(instruction.arguments)) | NESTED | FOREIGN),
+            )
+        elif written := pointers.of_all(
+            [a for n, a in enumerate(instruction.arguments) if n in effects.writes]
+        ):
+            yield Undo.IMPOSSIBLE, Footprint(written)
+
+    def _restoring(self, footprint: Footprint, plain: bool) -> tuple[Undo, Footprint]:
         # A split tape may be used twice, and the redo log cannot be differentiated.
-        restorable = request.mode is Mode.REVERSE and not (
-            request.differentiable and footprint.objects & pointers.visible
-        )
-        if footprint.objects:
-            yield Undo.RESTORE if plain and restorable else Undo.IMPOSSIBLE, footprint
+        request = self.derivation.request
+        needs_log = request.differentiable and footprint.objects & self.pointers.visible
+        possible = plain and request.mode is Mode.REVERSE and not needs_log
+        return Undo.RESTORE if possible else Undo.IMPOSSIBLE, footprint
 
     def _with_callees(self, own: dict[Function, dict[Instruction, int]]) -> dict[Function, int]:
         inside = dict.fromkeys(own, 0)

@@ -56,15 +56,11 @@ class WorkingCopy:
         b, root = start_function(self.module, ROOT, target.result, [p.type for p in target.parameters])
         root.prefix, root.suffix = "", attributes.lasting(target)
         for parameter, original in zip(root.parameters, target.parameters, strict=True):
-            parameter.name, parameter.attributes = (
-                original.name,
-                "noalias" * ("noalias" in original.attributes),
-            )
+            parameter.name = original.name
+            parameter.attributes = "noalias" * ("noalias" in original.attributes)
         call = b.call(Symbol(name), target.result, *root.parameters, suffix="alwaysinline")
-        call.flags, call.attributes = (
-            attributes.calling_convention(target),
-            [p.attributes for p in target.parameters],
-        )
+        call.flags = attributes.calling_convention(target)
+        call.attributes = [p.attributes for p in target.parameters]
         call.signature = (
             f"({', '.join([*(p.type.text for p in target.parameters), '...'])})" * target.variadic
         )

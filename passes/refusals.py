@@ -62,7 +62,11 @@ def _why_active(activities: Activities, call: Instruction) -> str | None:
     writes = effects.writes is None or bool(effects.writes and pointers.of_all(call.arguments))
     if not (activities.is_useful(call) or writes) or ("noreturn" in attributes and not program.catches):
         return None
-    if any(map(activities.is_varied, call.arguments)):
+    # A count that shares a struct with floats looks varied. It only matters if it can come back as a float.
+    carriers = [
+        a for a in call.arguments if activities.is_useful(call) or not _is_whole_number(activities, a)
+    ]
+    if any(map(activities.is_varied, carriers)):
         return "is passed an active value"
     if _is_library_method(program, call):
         return None
@@ -77,6 +81,11 @@ def _why_active(activities: Activities, call: Instruction) -> str | None:
             if active and (calls_back or (mask & pointers.globals and _is_exported(user, value.name))):
                 return f"may read the global @{value.name}, which holds active values"
     return None
+
+
+def _is_whole_number(activities: Activities, value: Value) -> bool:
+    everywhere = kinds.every_byte(kinds.INTEGER, value.type.size)
+    return value.type.is_integer and activities.types.of(value) & everywhere == everywhere
 
 
 def _is_library_method(program: Program, call: Instruction) -> bool:
@@ -204,6 +213,8 @@ def _check_integer(activities: Activities, operation: Instruction) -> None:
     if operation.opcode == "load" or operation.is_call or moves.pieces(operation) is not None:
         return
     handled = operation.opcode in bit_tricks.OPCODES and kinds.uniform_float(types.lanes(operation))
+    if operation.opcode == "xor" and all(map(activities.is_active, operation.operands)):
+        handled = None
     # Bytes that are integers on some paths are checked when the program runs.
     if not handled and any(activities.is_active(o) and types.is_surely_float(o) for o in operation.operands):
         hint = "only masks and changes of sign or exponent are understood; use float arithmetic or a rule"

@@ -5,7 +5,7 @@ import re
 from enzympy.analysis.cfg import Cfg
 from enzympy.ir import edit
 from enzympy.ir.builder import Builder
-from enzympy.ir.constants import poison
+from enzympy.ir.constants import integer_of, poison
 from enzympy.ir.module import Module
 from enzympy.ir.types import I32, PTR, VOID, VectorType, struct
 from enzympy.ir.values import Compound, Constant, Expression, Function, Instruction, Value
@@ -31,6 +31,8 @@ def simplify(module: Module, function: Function) -> None:
         if instruction.callee.startswith("llvm.threadlocal.address"):
             instruction.replace_with(instruction.operands[0])
             instruction.erase()
+        elif instruction.opcode == "xor":
+            _unswap(b.at(instruction), instruction)
         elif masked := _MASKED.match(instruction.callee):
             _unmask(b, instruction, stores=masked[1] in ("store", "scatter"))
         elif instruction.opcode in ("load", "store") and accessed(instruction).type.is_aggregate:
@@ -98,6 +100,25 @@ def _split_access(b: Builder, access: Instruction) -> None:
             whole = b.replace(whole, path, b.load(leaf, address, align))
     access.replace_with(whole)
     access.erase()
+
+
+def _unswap(b: Builder, xor: Instruction) -> None:
+    """`x ^ ((x ^ y) & mask)` chooses between x and y, which the exclusive or of two floats hides."""
+    for x, masked in (xor.operands, xor.operands[::-1]):
+        if not isinstance(masked, Instruction) or masked.opcode not in ("and", "select"):
+            continue
+        for mixed, other in (masked.operands[-2:], masked.operands[:-3:-1]):
+            if not isinstance(mixed, Instruction) or mixed.opcode != "xor" or x not in mixed.operands:
+                continue
+            y = mixed.operands[mixed.operands[0] is x]
+            if masked.opcode == "and":
+                kept = b.binary("and", x, b.binary("xor", other, -1))
+                xor.replace_with(b.binary("or", kept, b.binary("and", y, other)))
+            elif integer_of(other) == 0:
+                xor.replace_with(
+                    b.select(masked.operands[0], *(y if o is mixed else x for o in masked.operands[1:]))
+                )
+            return
 
 
 def _unmask(b: Builder, call: Instruction, stores: bool) -> None:

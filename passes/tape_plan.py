@@ -219,10 +219,8 @@ class Planner:
         elif write.undo is Undo.RESTORE:
             size, needs = integer_of(at.operands[2]) or 8 * ITERATIONS, [at.operands[0], at.operands[2]]
         else:
-            size, needs = (
-                min(at.element.size, 8 * ITERATIONS) if write.undo is Undo.KEEP else 8 * ITERATIONS,
-                [],
-            )
+            size = min(at.element.size, 8 * ITERATIONS) if write.undo is Undo.KEEP else 8 * ITERATIONS
+            needs = []
         cost = 2 * PER_STORE + PER_BYTE * size
         if write.undo is Undo.RESTORE:
             cost += REDO + cost if self.needs_redo(write) else 0

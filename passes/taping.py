@@ -185,10 +185,8 @@ class Taping:
         if value in self._bases:
             assert level
             reverse, outside = self.flow.loops[level], self.flow.loops[level].preheader.terminator
-            memory, count = (
-                self._fetch(self._bases[value], outside),
-                self._fetch(self.forward.countings[level].trips, outside),
-            )
+            memory = self._fetch(self._bases[value], outside)
+            count = self._fetch(self.forward.countings[level].trips, outside)
             address = b.index(
                 self._array(self._builder(outside), value, memory, count),
                 reverse.iteration,

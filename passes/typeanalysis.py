@@ -130,6 +130,11 @@ class Types:
             return kinds.lanes(known, value.type.size, value.type.scalar)
         return self.lanes(value)
 
+    def memory_lanes(self, access: Instruction) -> tuple[Lane, ...]:
+        """What the accessed bytes may hold at any time."""
+        size = accessed(access).type.size
+        return kinds.lanes(self.in_memory(self.places[access], size), size)
+
     def cells(self, access: Instruction) -> list[Hashable]:
         return self.cells_at(self.places[access], accessed(access).type.size)
 

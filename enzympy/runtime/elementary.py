@@ -126,10 +126,8 @@ def _sine(x: Term, quarter_turns: int) -> Term:
     k, r = _reduce(x, _HALF_PI, 33, 3)
     square, k = r * r, k + quarter_turns
     odd, even = ([(-1) ** (n // 2) / math.factorial(n) for n in range(first, 19, 2)] for first in (3, 2))
-    sine, cosine = (
-        _fused(r * square, _polynomial(square, odd), r),
-        _fused(square, _polynomial(square, even), 1),
-    )
+    sine = _fused(r * square, _polynomial(square, odd), r)
+    cosine = _fused(square, _polynomial(square, even), 1)
     # Products rather than selects, which x86 would compile to branches that cannot be predicted.
     is_odd = (k & 1).as_float(x)
     return _fused(sine, 1 - is_odd, cosine * is_odd) * (1 - (k & 2).as_float(x))

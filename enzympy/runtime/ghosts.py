@@ -86,10 +86,8 @@ def access(
         *([outer.block.function.parameters[0], key] if key else []),
         *filter(None, [value]),
     ]
-    name, result = (
-        f"guarded.{_spelled(bool(value), type_, align)}{'.ghost' * bool(key)}",
-        VOID if value else type_,
-    )
+    name = f"guarded.{_spelled(bool(value), type_, align)}{'.ghost' * bool(key)}"
+    result = VOID if value else type_
     with helper(outer.module, name, result, [each.type for each in operands], INLINE) as made:
         if b := made.builder:
             has_shadow, address, *rest = made.parameters

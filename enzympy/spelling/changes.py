@@ -21,7 +21,7 @@ class Change(NamedTuple):
 
 
 _END = r"(?![-\w.$])"
-_FAST_MATH = f"(?: {FAST_MATH})+"
+_FAST_MATH = f"(?: {FAST_MATH})+(?= )"
 
 
 def replace(marker: str, rest: str, by: str | Callable[[re.Match[str]], str]) -> Change:
