@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-LEVERS = ("undo", "unobserved", "inline-libm", "versioning", "speculation", "long-blocks")
+LEVERS = ("undo", "stencils", "unobserved", "inline-libm", "versioning", "speculation", "long-blocks")
 """Optimisations that can be switched off, to find out which one is at fault."""
 
 

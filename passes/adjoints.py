@@ -26,6 +26,7 @@ from enzympy.passes.derivation import Derivation, Interface
 from enzympy.passes.purity import is_pure
 from enzympy.passes.shadow_memory import Segment, join_segments
 from enzympy.passes.simplify import accessed, address_of
+from enzympy.passes.stencils import Carry, find_stencils
 from enzympy.rules import moves
 from enzympy.rules.library import Role
 from enzympy.runtime import pieces
@@ -46,7 +47,7 @@ def reverse_result(derivation: Derivation, interface: Interface) -> Type:
 class ReverseSweep:
     """The reverse half takes the tape, the record that the forward half filled, and any seed."""
 
-    def __init__(self, forward: AugmentedSweep) -> None:
+    def __init__(self, forward: AugmentedSweep, merges_stencils: bool) -> None:
         self.forward, self.derivation, self.activities = forward, forward.derivation, forward.activities
         self.width, self.memory, self.cfg = forward.width, forward.memory, forward.cfg
         interface = forward.interface
@@ -67,6 +68,9 @@ class ReverseSweep:
         self.bodies: dict[Block, Block] = {}
         self.back_edges: dict[Loop, Block] = {}
         self.b = Builder(self.derivation.module, self.entry)
+        self._merges_stencils = merges_stencils
+        self._carries: list[Carry] = []
+        self._unfinished: dict[Block, list[Carry]] = {}
         self.adjoints = AdjointValues(forward, self.b)
 
     def new_block(self, name: str, context: Block) -> Block:
@@ -98,15 +102,28 @@ class ReverseSweep:
             self.adjoints.flush()
         self.bodies[block] = body = self.new_block("reverse." + block.name, block)
         self.b.at_end(body)
+        self._carry_stencils(block)
         if len(block.successors) == 1 and len(self.cfg.predecessors[block.successors[0]]) > 1:
             self._reverse_edge(block, block.successors[0])
         for instruction in reversed(self.forward.original[block]):
             if instruction.opcode != "phi" or len(self.cfg.predecessors[block]) == 1:
                 self._reverse(instruction)
+            for carry in self._carries if instruction is self.forward.original[block][0] else ():
+                carry.end_iteration()
             at = body.last
             while at and at not in self.times:
                 self.times[at], at = self.forward.times[instruction], at.previous
         self.adjoints.flush()
+
+    def _carry_stencils(self, block: Block) -> None:
+        """Finish those of the loop that a block leads into, and start those of the loop that it is."""
+        for carry in self._unfinished.pop(block, ()):
+            carry.end_loop()
+        loop = self.cfg.loop_of[block]
+        stencils = find_stencils(self.forward, loop) if loop and self._merges_stencils else []
+        self._carries = [Carry(self.forward, self.b, stencil) for stencil in stencils]
+        if loop and self._carries:
+            self._unfinished[self.cfg.entering(loop)[0]] = self._carries
 
     def accumulate(self, value: Value, term: Value) -> None:
         self.adjoints.add(value, term)
@@ -174,6 +191,9 @@ class ReverseSweep:
 
     def _load(self, load: Instruction, part: Part) -> None:
         if not self.activities.touches_shadow(load):
+            return
+        if carry := next((each for each in self._carries if load in each.stencil.loads), None):
+            carry.add(load, part.adjoint)
             return
         b, segments = self.b, self.memory.segments(load)
         if part.covered != WHOLE:

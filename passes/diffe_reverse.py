@@ -34,7 +34,9 @@ def differentiate(derivation: Derivation, disabled: Collection[str]) -> tuple[li
     overwrites = Overwrites(derivation, forwards)
     for forward in forwards.values():
         forward.run()
-    reverses = {function: ReverseSweep(forward) for function, forward in forwards.items()}
+    reverses = {
+        function: ReverseSweep(forward, "stencils" not in disabled) for function, forward in forwards.items()
+    }
     for reverse in reverses.values():
         reverse.run()
         reverse.forward.drop_phantoms()

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 
 from enzympy.ir.module import Module, rename_symbols
 from enzympy.ir.values import Function
-from enzympy.llvm.optimize import optimize
+from enzympy.llvm.optimize import optimize_derivatives
 from enzympy.passes import attributes
 from enzympy.runtime.helpers import PREFIX
 
@@ -52,8 +52,7 @@ def optimize_apart(user: Module, generated: Collection[str], roots: list[str]) -
         return text.replace("define internal", "define", 1) if name in roots else text
 
     apart.symbols = user.reachable(roots, text_of)
-    # Unrolling is left to the compiler that gets our output, which would only do it again.
-    optimized = Module(optimize(str(apart), 3, unroll=False))
+    optimized = Module(optimize_derivatives(str(apart)))
     for name in generated:
         if not user.symbols[name].startswith("declare"):
             del user.symbols[name]

@@ -94,6 +94,13 @@ def canonicalize(text: str) -> str:
             llvm.set_option("enzympy", f"{option}=true")
 
 
+def optimize_derivatives(text: str) -> str:
+    """-O3, except that unrolling is left to the compiler that gets our output, which would do it again."""
+    # A test for overlap that covers a whole loop nest always fails for the rows of a stencil.
+    llvm.set_option("enzympy", "-hoist-runtime-checks=false")
+    return optimize(text, 3, unroll=False)
+
+
 def forbid_scalable_vectors() -> None:
     """Keep the vectoriser to vectors of fixed width for the rest of this process."""
     llvm.set_option("enzympy", "-scalable-vectorization=off")

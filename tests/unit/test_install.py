@@ -7,6 +7,7 @@ import pytest
 from toolchain import NEWEST, ROOT, run
 
 SOURCES = {"pyproject.toml", "README.md", "LICENSE", "enzympy", "passes"}
+BENCHMARKS = {"gmm": (5, 4, 30), "det": (5,), "ode": (20, 10), "lse": (100,)}
 
 
 @pytest.fixture
@@ -34,7 +35,7 @@ def git_url(project):
 
 
 @pytest.mark.parametrize("requirement", [wheel, git_url])
-def test_the_installed_command_differentiates_the_example(requirement, project, tmp_path):
+def test_the_installed_command_differentiates_real_programs(requirement, project, tmp_path):
     run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
     python, enzympy = tmp_path / "venv/bin/python", tmp_path / "venv/bin/enzympy"
     run(sys.executable, "-m", "pip", "--python", python, "install", "--no-compile", requirement(project))
@@ -44,3 +45,12 @@ def test_the_installed_command_differentiates_the_example(requirement, project, 
     module = run(*NEWEST.cc, "-O2", "-S", "-emit-llvm", ROOT / "examples/projectile.c", "-o", "-")
     # The example exits with the number of derivatives that disagree with finite differences.
     assert "finite difference" in run(enzympy, "-enzyme", "-run", input=module, cwd=tmp_path)
+
+    for name, size in BENCHMARKS.items():
+        module = run(*NEWEST.cc, "-O2", "-S", "-emit-llvm", ROOT / f"benchmarks/programs/{name}.c", "-o", "-")
+        run(enzympy, "-enzyme", "-o", "out.ll", input=module, cwd=tmp_path)
+        slopes = []
+        for way in ("-UPRIMAL", "-DPRIMAL"):  # From the gradient, and by finite differences.
+            run(*NEWEST.cc, way, "out.ll", ROOT / "benchmarks/harness.c", "-lm", "-o", name, cwd=tmp_path)
+            slopes.append(float(run(tmp_path / name, 0, tmp_path / "dump", *size).split()[-1]))
+        assert slopes[0] == pytest.approx(slopes[1], rel=1e-4)
