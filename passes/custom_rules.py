@@ -16,10 +16,10 @@ from enzympy.ir.values import Block, Instruction, Symbol, Value
 from enzympy.passes.locations import Refusal
 from enzympy.passes.program import Program
 from enzympy.passes.registrations import plain_copy
+from enzympy.passes.repeated_rules import Unrepeatable, for_each_direction, unrepeatable
 from enzympy.passes.request import Activity, Argument, Mode, Request
 from enzympy.passes.rule_adapters import Adapter, Adapters, is_by_value, lacking_shadow
 from enzympy.passes.sweep import Sweep
-from enzympy.runtime.helpers import fail_if, is_set
 
 if TYPE_CHECKING:
     from enzympy.passes.adjoints import ReverseSweep
@@ -49,7 +49,7 @@ def adapters_for(program: Program, call: Instruction) -> Adapters:
 def forward(sweep: "TangentSweep", call: Instruction) -> None:
     if is_needed(sweep, call):
         adapter = _forward_adapter(sweep, call)
-        results = call_instead(sweep.b, call, adapter, forward_operands(sweep, call), primal=0)
+        results = call_instead(sweep.b, sweep.program, call, adapter, forward_operands(sweep, call), primal=0)
         take_tangents(sweep, call, results)
 
 
@@ -84,13 +84,14 @@ def augment(sweep: "AugmentedSweep", call: Instruction) -> None:
                 [argument] if is_by_value(argument.type) else [argument, _shadow(sweep, argument, twin, None)]
             )
     adapter, tape = adapters.augmented()
-    results = call_instead(b, call, adapter, rows, primal=1)
+    backward = widened(sweep.program, call, adapters.reverse(tape))
+    results = call_instead(b, sweep.program, call, adapter, rows, primal=1)
     tapes = [b.extract(result, 0) for result in results] if tape.size else []
     if sweep.activities.has_twin(call):
         sweep.set_twins(
             call, [_only(b, b.extract(each, 2), lambda leaf: leaf.is_pointer) for each in results]
         )
-    sweep.custom_calls[call] = Augmented(arguments, rows, tapes, adapters.reverse(tape), b.block)
+    sweep.custom_calls[call] = Augmented(arguments, rows, tapes, backward, b.block)
 
 
 def reverse(sweep: "ReverseSweep", call: Instruction) -> None:
@@ -98,11 +99,9 @@ def reverse(sweep: "ReverseSweep", call: Instruction) -> None:
     if not site or sweep.context[sweep.b.block] is not site.block:
         return
     b, width = sweep.b, sweep.width
-    seeds = width.split(b, sweep.seed(call)) if is_by_value(call.type) else []
-    results = [
-        site.reverse.call(b, [*row, *seeds[n : n + 1], *site.tapes[n : n + 1]])
-        for n, row in enumerate(site.operands)
-    ]
+    seeds = width.split(b, sweep.adjoints.take(call)) if is_by_value(call.type) else []
+    rows = [[*row, *seeds[n : n + 1], *site.tapes[n : n + 1]] for n, row in enumerate(site.operands)]
+    results = call_with_rows(b, site.reverse, rows)
     for index, argument in enumerate(each for each in site.arguments if is_by_value(each.type)):
         sweep.accumulate(argument, width.join(b, [b.extract(result, index) for result in results]))
 
@@ -139,28 +138,20 @@ def is_needed(sweep: Sweep, call: Instruction) -> bool:
     for index, argument in enumerate(call.arguments, 1):
         if sweep.derivation.pointers.of(argument) & activities.varied_objects() & ~activities.shadowed:
             reason = f"argument {index} of @{name} leads to active values in memory that has no shadow"
-            raise _refusal(sweep, call, reason, "its rule needs one: pass that memory as `enzyme_dup`")
+            raise _refusal(
+                sweep.program, call, reason, "its rule needs one: pass that memory as `enzyme_dup`"
+            )
         packed = not is_by_value(argument.type) and sweep.types.has(argument, kinds.FLOAT_BYTE)
         if packed and activities.is_varied(argument):
             reason = f"argument {index} of @{name} packs active floats together with other data"
-            raise _refusal(sweep, call, reason, "its rule cannot give their derivative: pass it by address")
-    if needed and sweep.width.count > 1:
-        _check_repeatable(sweep, call)
+            raise _refusal(
+                sweep.program, call, reason, "its rule cannot give their derivative: pass it by address"
+            )
     return needed
 
 
-def _check_repeatable(sweep: Sweep, call: Instruction) -> None:
-    """An output that is also an input would be updated once for each direction."""
-    b, outputs = sweep.b.at(call), sweep.program.registrations.outputs_of(call.callee) or []
-    message = f"@{call.callee} works in place, so its rule cannot run for each direction; use a width of 1"
-    for output in (call.operands[index] for index in outputs):
-        for index, other in enumerate(call.arguments):
-            if index not in outputs and other.type is output.type:
-                fail_if(b, b.binary("and", b.compare("eq", output, other), is_set(b, output)), message)
-
-
-def _refusal(sweep: Sweep, call: Instruction, reason: str, hint: str) -> EnzympyError:
-    frames = sweep.program.frames(Refusal(reason, at=call, hint=hint))
+def _refusal(program: Program, call: Instruction, reason: str, hint: str) -> EnzympyError:
+    frames = program.frames(Refusal(reason, at=call, hint=hint))
     return EnzympyError(reason, hint=hint, frames=frames)
 
 
@@ -185,21 +176,47 @@ def _only(b: Builder, value: Value, keeps: Callable[[Type], bool]) -> Value:
     return kept
 
 
+def widened(program: Program, call: Instruction, adapter: Adapter) -> Adapter:
+    """An adapter that serves all the directions of the request."""
+    request = program.request
+    if request.width == 1:
+        return adapter
+    try:
+        return for_each_direction(
+            program.registrations.module, adapter, request.width, request.differentiable
+        )
+    except Unrepeatable as reason:
+        raise _refusal(program, call, unrepeatable(call.callee, reason), "use a width of 1") from None
+
+
+def call_with_rows(b: Builder, wide: Adapter, rows: list[list[Value]]) -> list[Value]:
+    """The result of each direction."""
+    return _results(b, wide.call(b, [operand for row in rows for operand in row]), len(rows))
+
+
+def _results(b: Builder, call: Instruction, width: int) -> list[Value]:
+    return [call if width == 1 or call.type is VOID else b.extract(call, n) for n in range(width)]
+
+
 def call_instead(
-    b: Builder, original: Instruction, adapter: Adapter, rows: list[list[Value]], primal: int
-) -> list[Instruction]:
+    b: Builder,
+    program: Program,
+    original: Instruction,
+    adapter: Adapter,
+    rows: list[list[Value]],
+    primal: int,
+) -> list[Value]:
     """Call the adapter with each row. The original goes on standing for the member `primal` of the result."""
-    first = adapter.call(b.at(original), rows[0])
-    first.opcode, first.blocks = original.opcode, original.blocks
+    call = widened(program, original, adapter).call(b.at(original), [each for row in rows for each in row])
+    call.opcode, call.blocks = original.opcode, original.blocks
     original.erase()
-    b.after(first)
-    calls = [first, *(adapter.call(b, row) for row in rows[1:])]
+    results = _results(b.after(call), call, len(rows))
     if original.type is not VOID:
         original.opcode, original.indices, original.blocks = "extractvalue", (primal,), []
         original.flags, original.suffix, original.metadata = "", "", {}
-        original.set_operands([first])
+        original.set_operands(results[-1:])  # The last run is the one whose writes stay.
         b.insert(original)
-    return calls
+    return results
 
 
 def _forward_adapter(sweep: Sweep, call: Instruction) -> Adapter:
@@ -216,7 +233,10 @@ def _forward_adapter(sweep: Sweep, call: Instruction) -> Adapter:
     certain = not all(activities.has_twin(call.operands[index]) for index in unsure)
     if certain and not registrations.module.has_body(name):
         raise _refusal(
-            sweep, call, lacking_shadow(name), "pass that memory as `enzyme_dup`, with zeros for a shadow"
+            sweep.program,
+            call,
+            lacking_shadow(name),
+            "pass that memory as `enzyme_dup`, with zeros for a shadow",
         )
 
     def derivative_of_body() -> str | None:
@@ -238,7 +258,7 @@ def _forward_adapter(sweep: Sweep, call: Instruction) -> Adapter:
                 return None
             reason = f"{lacking_shadow(name)}, and its body cannot stand in: {error.reason}"
             raise _refusal(
-                sweep, call, reason, "pass that memory as `enzyme_dup`, with zeros for a shadow"
+                sweep.program, call, reason, "pass that memory as `enzyme_dup`, with zeros for a shadow"
             ) from None
 
     return adapters.guarded(unsure, "nested" if nested else "checked", derivative_of_body)

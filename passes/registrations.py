@@ -10,10 +10,11 @@ from enzympy.ir.module import Module, references
 from enzympy.ir.parser import NAME, symbol
 from enzympy.ir.types import PTR, Type
 from enzympy.ir.values import Constant, Function, Instruction, Symbol, Value, quoted
-from enzympy.llvm.optimize import canonicalize
 from enzympy.options import Options
 from enzympy.passes import attributes, type_hints
+from enzympy.passes.repeated_rules import Unrepeatable, rehearsal, unrepeatable
 from enzympy.passes.request import Mode, Request, Variant
+from enzympy.passes.rule_adapters import Adapters
 from enzympy.rules import jacobian, library
 from enzympy.rules.library import Effects, Role
 
@@ -70,7 +71,7 @@ class Registrations:
         self.inactive_globals: set[str] = set()
         self._deallocators: dict[str, int] = {}
         """For each, the argument that it frees."""
-        self._outputs: dict[str, list[int] | None] = {}
+        self._repeatable: dict[tuple[str, tuple[str, ...], bool], bool] = {}
         for name, text in module.symbols.items():
             if not text.startswith("@"):
                 self._note_deallocator(name)
@@ -171,31 +172,25 @@ class Registrations:
                 ("enzyme_augment", "enzyme_splitderivative") if request.variant else ("enzyme_derivative",)
             )
         found = named_by(self.module, name, kinds)
-        return found if len(found) == len(kinds) and (request.width == 1 or self._can_repeat(name)) else []
+        if len(found) != len(kinds):
+            return []
+        key = name, kinds, request.differentiable
+        if request.width > 1 and key not in self._repeatable:
+            self._repeatable[key] = self._can_repeat(name, found, request)
+        return found if request.width == 1 or self._repeatable[key] else []
 
-    def _can_repeat(self, name: str) -> bool:
-        """A rule runs once for each direction, and each run does the function's writes again."""
-        if self.outputs_of(name) is None:
-            self.options.warn(
-                f"@{name} may update memory in place, so its custom rule cannot run once for each "
-                "direction of `enzyme_width`; differentiating its body instead"
-            )
-        return self.outputs_of(name) is not None
-
-    def outputs_of(self, name: str) -> list[int] | None:
-        """The parameters that a function only writes through, or None if it may also read through one."""
-        if name not in self._outputs:
-            function = _with_inferred_attributes(self.module, name)
-            writes = library.effects_from_attributes(Role.CUSTOM, function.suffix).writes != ()
-            written = {
-                index: "writeonly" in each.attributes
-                for index, each in enumerate(function.parameters)
-                if writes
-                and each.type.is_pointer
-                and not re.search("readonly|readnone|byval", each.attributes)
-            }
-            self._outputs[name] = list(written) if all(written.values()) else None
-        return self._outputs[name]
+    def _can_repeat(self, name: str, rules: list[str], request: Request) -> bool:
+        """Where the body cannot stand in, or a signature is wrong, the error is left to an active call."""
+        try:
+            for adapter in Adapters(self.module, name, rules, request.mode is Mode.FORWARD).all():
+                rehearsal(self.module, adapter, request.differentiable)
+        except Unrepeatable as reason:
+            if self.module.has_body(name):
+                self.options.warn(f"{unrepeatable(name, reason)}; differentiating its body instead")
+                return False
+        except EnzympyError:
+            pass
+        return True
 
     def is_inactive(self, instruction: Instruction) -> bool:
         return "enzyme_inactive" in instruction.metadata
@@ -270,27 +265,3 @@ def _size_argument(call: Instruction, index: str) -> int:
             frames=[Frame(call.callee)],
         )
     return sizes[index]
-
-
-def _with_inferred_attributes(module: Module, name: str) -> Function:
-    """A function's header, with what LLVM can prove about its use of memory."""
-    if not module.has_body(name):
-        return module.declaration(name)
-    apart = module.empty_copy()
-    translate = apart.importer(module)
-
-    def text_of(each: str) -> str:
-        if not module.has_body(each):
-            return attributes.declaration(module, each)
-        function = module.header_copy(each)
-        function.prefix = attributes.relinked(function.prefix, "dso_local")
-        function.suffix = attributes.without(function, "noinline|optnone|nobuiltin")
-        function.metadata = {kind: node for kind, node in function.metadata.items() if kind == "dbg"}
-        return translate(attributes.with_header(module, function))
-
-    apart.symbols = module.reachable([name], text_of)
-    for each in references("\n".join(apart.metadata.values())):
-        apart.symbols.setdefault(each, attributes.declaration(module, each, keep_constants=False))
-    for kind in {"!llvm.module.flags", "!llvm.dbg.cu"} & set(module.named_metadata):
-        apart.named_metadata[kind] = translate(module.named_metadata[kind])
-    return Module(canonicalize(str(apart))).declaration(name)

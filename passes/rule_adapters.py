@@ -38,6 +38,9 @@ _CONVENTIONS = {
 class Adapter(NamedTuple):
     name: str
     result: Type
+    varies: tuple[bool, ...]
+    """For each parameter, whether each direction has its own: a shadow, a seed or a tape."""
+    runs_primal: bool
 
     def call(self, b: Builder, operands: Sequence[Value]) -> Instruction:
         return b.call(symbol(self.name, PTR), self.result, *operands)
@@ -119,6 +122,12 @@ class Adapters:
         self.with_shadows = [each for type_ in self.types for each in [type_] * (2 - is_by_value(type_))]
         self.seed = [self.primal.result] * is_by_value(self.primal.result)
         self.adjoints = types.struct(*filter(is_by_value, self.types))
+
+    def all(self) -> list[Adapter]:
+        if not self.rules[1:]:
+            return [self.forward()]
+        first, tape = self.augmented()
+        return [first, self.forward(tape) if self.is_forward else self.reverse(tape)]
 
     # Forward mode
 
@@ -254,7 +263,11 @@ class Adapters:
         suffix = "alwaysinline " + re.sub("personality.*", "", attributes.lasting(rule.function))
         with helper(self.module, name, result, parameters, suffix) as made:
             self.module.symbols.setdefault(PREFIX + name, "")  # The function may be recursive.
-            yield Adapter(made.name, result), made.builder, list(made.parameters)
+            doubled = self.is_forward and rule is self.rules[-1]
+            varies = [n > 0 for type_ in self.types for n in range(2 - (is_by_value(type_) and not doubled))]
+            varies += [True] * (len(parameters) - len(varies))
+            adapter = Adapter(made.name, result, tuple(varies), runs_primal=rule is self.rules[0])
+            yield adapter, made.builder, list(made.parameters)
 
     def _mismatch(self, rule: _Rule, kind: str, result: str, parameters: list[Type]) -> EnzympyError:
         found = rule.function

@@ -23,7 +23,7 @@ from enzympy.passes.entry_points import EntryPoints
 from enzympy.passes.layout import ACCESSES
 from enzympy.passes.program import Program
 from enzympy.passes.rule_adapters import is_by_value
-from enzympy.passes.sweep import size_of_local
+from enzympy.passes.twins import size_of_local
 from enzympy.rules.library import Role
 from enzympy.runtime import tape
 from enzympy.runtime.helpers import INLINE, helper
@@ -121,7 +121,7 @@ def _record(b: Builder, header: Value, program: Program, instruction: Instructio
         adapter, saved = custom_rules.adapters_for(program, instruction).augmented()
         row = [each for value in instruction.arguments for each in [value] * (2 - is_by_value(value.type))]
         for call in custom_rules.call_instead(
-            b, instruction, adapter, [row] * program.request.width, primal=1
+            b, program, instruction, adapter, [row] * program.request.width, primal=1
         ):
             if saved.size:
                 _append(b, header, b.extract(call, 0))
@@ -177,7 +177,8 @@ class ReplaySweep(TangentSweep):
         tapes = [[_next(b, self.tape, saved)] if saved.size else [] for _ in range(self.width.count)]
         if custom_rules.is_needed(self, instruction):
             rows = zip(custom_rules.forward_operands(self, instruction), tapes, strict=True)
-            pairs = [adapters.forward(saved).call(b, [*row, *own]) for row, own in rows]
+            tangent = custom_rules.widened(self.program, instruction, adapters.forward(saved))
+            pairs = custom_rules.call_with_rows(b, tangent, [[*row, *own] for row, own in rows])
             custom_rules.take_tangents(self, instruction, pairs)
 
 
