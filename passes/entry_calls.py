@@ -1,17 +1,19 @@
-"""What batching, truncation and virtual pointers share: finding their entry calls, and replacing them."""
+"""What all entry points share: finding their calls, and replacing them."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
 
-from enzympy.diagnostics import EnzympyError
+from enzympy.diagnostics import EnzympyError, Frame
 from enzympy.ir import edit
 from enzympy.ir.builder import Builder
 from enzympy.ir.module import Module
-from enzympy.ir.values import Function, Instruction, Value
+from enzympy.ir.values import Block, Function, Instruction, Value
 from enzympy.passes import tracing
 from enzympy.passes.locations import Refusal, frames_in_input
-from enzympy.passes.lowering import key_of
 
+DIFFERENTIATES = re.compile("__enzyme_(autodiff|fwddiff|error_estimate|augmentfwd|reverse|fwdsplit)")
 _MAKES_FUNCTION = re.compile(r"__enzyme_(batch|truncate_(op|mem)_func)")
 _MEMORY_PROMISE = re.compile(r'"[^"]*"| (?:memory\([^)]*\)|speculatable\b)')
 
@@ -20,31 +22,64 @@ class Postponed(Refusal):
     """A call that can only be replaced after others have been."""
 
 
+def key_of(name: str) -> str | None:
+    """Which derivative an entry point of this name asks for."""
+    found = DIFFERENTIATES.search(name)
+    return found[1] if found else None
+
+
+@contextmanager
+def errors_at(frames: Callable[[], list[Frame]]) -> Iterator[None]:
+    """Add the position of an entry call to the errors that replacing it raises."""
+    try:
+        yield
+    except EnzympyError as error:
+        raise EnzympyError(error.reason, hint=error.hint, frames=error.frames + frames()) from None
+
+
+def rewrite(
+    module: Module,
+    names: Iterable[str],
+    key: re.Pattern[str],
+    action: Callable[[Builder, Instruction], object],
+) -> None:
+    """In the functions `names`, apply `action` to each call that matches, with a builder in front of it."""
+
+    def position(name: str, index: int) -> list[Frame]:
+        return frames_in_input(module, module.function(name).instructions()[index])
+
+    for name in list(names):
+        text = module.symbols[name]
+        if module.has_body(name) and "__enzyme_" in text and key.search(text, text.index("\n")):
+            host = module.function(name)
+            for index, call in enumerate(host.instructions()):
+                if key.search(call.callee):
+                    with errors_at(partial(position, name, index)):
+                        action(Builder(module, call.block, call), call)
+            module.define(host)
+
+
 def replace_all(
     module: Module, key: re.Pattern[str], lower: Callable[[Builder, Instruction], Value], insist: bool = True
 ) -> list[str]:
     """Replace the calls of entry points with what `lower` emits. Returns the functions that changed."""
-    entries = {name for name in module.symbols if key.search(name) and not module.has_body(name)}
-    changed = []
-    for name, text in list(module.symbols.items()):
-        if not module.has_body(name) or not key.search(text):
-            continue
-        host = module.function(name)
-        calls = {
-            call: frames_in_input(module, call) for call in host.instructions() if call.callee in entries
-        }
-        for call, frames in calls.items():
-            try:
-                replace(module, call, lower)
-            except EnzympyError as error:
-                if isinstance(error, Postponed) and not insist:
-                    continue
-                raise EnzympyError(error.reason, hint=error.hint, frames=error.frames + frames) from None
-            changed.append(name)
-        if name in changed:
+    changed: dict[str, None] = {}
+
+    def attempt(_: Builder, call: Instruction) -> None:
+        host = call.block.function
+        if module.has_body(call.callee):
+            return
+        try:
+            replace(module, call, lower)
+        except Postponed:
+            if insist:
+                raise
+        else:
             host.suffix = without_memory_promises(" " + host.suffix).strip()
-            module.define(host)
-    return list(dict.fromkeys(changed))
+            changed[host.name] = None
+
+    rewrite(module, module.symbols, key, attempt)
+    return list(changed)
 
 
 def replace(module: Module, old: Instruction, emit: Callable[[Builder, Instruction], Value]) -> None:
@@ -74,13 +109,25 @@ def erase(old: Instruction, calls: list[Instruction]) -> None:
         return
     head, (normal, pad) = old.block, old.blocks
     head.insert(Instruction("br", blocks=[normal]))
+    unwind_to(pad, calls, head)
+    forget_edge(pad, head)
+
+
+def unwind_to(pad: Block, calls: list[Instruction], original: Block) -> None:
+    """Let exceptions from the calls take the way that one from the block `original` would have."""
     for call in calls:
         assert call.next
         call.blocks = [edit.split_before(call.next), pad]
         call.opcode = "invoke"
     for phi in pad.phis:
-        value, others = phi.incoming(head), [edge for edge in phi.edges() if edge[1] is not head]
-        phi.set_incoming([*others, *((value, call.block) for call in calls)])
+        value, known = phi.incoming(original), phi.blocks
+        phi.set_incoming([*phi.edges(), *((value, call.block) for call in calls if call.block not in known)])
+
+
+def forget_edge(pad: Block, original: Block) -> None:
+    """Drop a block from the phis of a landing pad, unless it still unwinds there."""
+    for phi in pad.phis if pad not in original.successors else ():
+        phi.set_incoming([edge for edge in phi.edges() if edge[1] is not original])
 
 
 def function_of(module: Module, call: Instruction, index: int, role: str) -> Function:

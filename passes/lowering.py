@@ -15,9 +15,10 @@ from enzympy.ir.parser import symbol
 from enzympy.ir.types import I1, PTR, VOID
 from enzympy.ir.values import Block, Function, Instruction, Value
 from enzympy.options import Options
-from enzympy.passes import annotations, marks, small_calls, tracing
+from enzympy.passes import annotations, entry_calls, marks, small_calls, tracing
 from enzympy.passes.call_sites import CallSite, Derive, ErrorSite, ForwardSite, ReverseSite
 from enzympy.passes.engine import Engine
+from enzympy.passes.entry_calls import key_of
 from enzympy.passes.linear import PRODUCT_FLAGS, SUM_FLAGS
 from enzympy.passes.locations import frames_in_input
 from enzympy.passes.markers import BATCH_KINDS, MARKERS
@@ -35,12 +36,6 @@ SITES: dict[str, type[CallSite]] = {
     "reverse": SecondHalfSite,
     "fwdsplit": ReplaySite,
 }
-_ENTRY_POINT = re.compile("__enzyme_(" + "|".join(SITES) + ")")
-
-
-def key_of(name: str) -> str | None:
-    found = _ENTRY_POINT.search(name)
-    return found[1] if found else None
 
 
 def lower(text: str, options: Options, keys: Collection[str] = tuple(SITES)) -> str:
@@ -73,7 +68,7 @@ class _Lowering:
         self.targets: dict[Instruction, list[str]] = {}
         """The functions that each entry call may differentiate."""
         for name, text in module.symbols.items():
-            if module.has_body(name) and _ENTRY_POINT.search(text, text.index("\n")):
+            if module.has_body(name) and entry_calls.DIFFERENTIATES.search(text, text.index("\n")):
                 self._add_host(module.function(name))
         self.inner = {name: self._hosts_within(host) for name, host in self.hosts.items()}
         self.replayed, self.reversed = self._targets_of("fwdsplit"), self._targets_of("reverse")
@@ -149,12 +144,8 @@ class _Lowering:
         calls = [call for call in self._calls(host) if nested or key_of(call.callee) in keys]
         frames = {call: frames_in_input(self.module, call) for call in calls}
         for call in calls:
-            try:
+            with entry_calls.errors_at(frames[call].copy):
                 self._lower_call(call, partial(self._derive, call, frames[call]))
-            except EnzympyError as error:
-                raise EnzympyError(
-                    error.reason, hint=error.hint, frames=error.frames + frames[call]
-                ) from None
         host.suffix = re.sub(r"\bmemory\([^)]*\)", "", host.suffix)
         self.module.define(host)
 
@@ -176,8 +167,8 @@ class _Lowering:
             site = self._site(call, name)(b, call, self.module.declaration(name), derive)
             result = site.lower()
             end = b.insert(Instruction("br", blocks=[after]))
-            for made in site.made if pad else ():
-                _unwind_to(made, call.blocks[1], head)
+            if pad:
+                entry_calls.unwind_to(pad, site.made, head)
             results.append((result, end.block))
             if not is_certain:
                 b.at_end(other)
@@ -188,8 +179,8 @@ class _Lowering:
                 f"{head.function.name} is to differentiate a function that it was not built for",
             )
             b.emit("unreachable", VOID)
-        for phi in pad.phis if pad else ():
-            phi.set_incoming(dict.fromkeys(edge for edge in phi.edges() if pad in edge[1].successors))
+        if pad:
+            entry_calls.forget_edge(pad, head)
         if call.type is not VOID:
             merged = b.phi(after, call.type, results)
             merged.name = call.name  # Debug records refer to it by name.
@@ -239,12 +230,3 @@ class _Lowering:
         used = references("".join(filter(lambda text: "@enzyme_" in text[1:], module.symbols.values())))
         for name in (name for name in declared if name in used and name in MARKERS + BATCH_KINDS):
             module.symbols[name] = f"@{name} = weak global {module.variable(name).type} zeroinitializer"
-
-
-def _unwind_to(call: Instruction, pad: Block, original: Block) -> None:
-    """Let an exception from the derivative take the way that one from the entry point would have."""
-    assert call.next
-    call.blocks = [edit.split_before(call.next), pad]
-    call.opcode = "invoke"
-    for phi in pad.phis:
-        phi.set_incoming([*phi.edges(), (phi.incoming(original), call.block)])

@@ -1,16 +1,15 @@
 """The `__enzyme_*` calls that ask for no derivative function."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
-from enzympy.diagnostics import EnzympyError
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import number, poison
 from enzympy.ir.module import Module
 from enzympy.ir.types import FLOATS, I64, VOID
 from enzympy.ir.values import Instruction, Value
-from enzympy.passes import marks, tracing, type_hints
-from enzympy.passes.locations import Refusal, frames_in_input
+from enzympy.passes import entry_calls, marks, tracing, type_hints
+from enzympy.passes.locations import Refusal
 from enzympy.passes.markers import convert
 from enzympy.passes.registrations import IGNORE, INACTIVE, ITERATION
 from enzympy.passes.results import assemble, scalar_types, sret_type
@@ -23,7 +22,7 @@ _LATE = re.compile("|".join([type_hints.CALL.pattern, IGNORE, _ITERATION.pattern
 
 def lower_early(module: Module) -> None:
     """Replace those that entry points may depend on."""
-    _rewrite(module, module.symbols, _EARLY, _lower_early)
+    entry_calls.rewrite(module, module.symbols, _EARLY, _lower_early)
 
 
 def _lower_early(b: Builder, call: Instruction) -> None:
@@ -40,7 +39,7 @@ def _lower_early(b: Builder, call: Instruction) -> None:
 
 def lower_late(module: Module) -> None:
     """Remove those that only speak to differentiation, once all of it is done."""
-    _rewrite(module, module.symbols, _LATE, _remove)
+    entry_calls.rewrite(module, module.symbols, _LATE, _remove)
 
 
 def _remove(b: Builder, call: Instruction) -> None:
@@ -61,28 +60,7 @@ def count_level(module: Module, derivatives: Iterable[str]) -> None:
         count, by = call.arguments
         call.set_operand(0, b.add(count, b.resize(by, count.type, signed=True)))
 
-    _rewrite(module, derivatives, _ITERATION, step)
-
-
-def _rewrite(
-    module: Module,
-    names: Iterable[str],
-    callee: re.Pattern[str],
-    action: Callable[[Builder, Instruction], None],
-) -> None:
-    """Apply `action` to each call of a matching function, with a builder in front of it."""
-    for name in list(names):
-        text = module.symbols[name]
-        if module.has_body(name) and "__enzyme_" in text and callee.search(text, text.index("\n")):
-            function = module.function(name)
-            for call in function.instructions():
-                try:
-                    if callee.search(call.callee):
-                        action(Builder(module, call.block, call), call)
-                except Refusal as refusal:
-                    frames = frames_in_input(module, call)
-                    raise EnzympyError(refusal.reason, hint=refusal.hint, frames=frames) from None
-            module.define(function)
+    entry_calls.rewrite(module, derivatives, _ITERATION, step)
 
 
 def _replace(b: Builder, call: Instruction, value: Value) -> None:
@@ -96,11 +74,11 @@ def _replace(b: Builder, call: Instruction, value: Value) -> None:
             hint = "declare it to return the type of its operand"
             raise Refusal(f"@{call.callee} takes {value.type}, but returns {call.type}", at=call, hint=hint)
         call.replace_with(same or poison(call.type))
-    if call.opcode == "invoke":
-        for phi in call.blocks[1].phis:
-            phi.set_incoming(edge for edge in phi.edges() if edge[1] is not call.block)
-        b.jump(call.blocks[0])
+    block = call.block
     call.unlink()
+    if call.opcode == "invoke":
+        b.at_end(block).jump(call.blocks[0])
+        entry_calls.forget_edge(call.blocks[1], block)
     tracing.release_operands(call)
 
 
