@@ -16,6 +16,9 @@ class Options:
     inactive_arguments: bool = False
     duplicated_result: bool = False
     """These two change what the activity printer assumes."""
+    max_type_offset: int | None = None
+    max_type_depth: int | None = None
+    """These two shorten the trees that the type printer shows."""
     print_types: bool = False
     print_activity: bool = False
     truncate_all: str = ""

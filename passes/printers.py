@@ -2,8 +2,9 @@
 
 import sys
 from collections.abc import Callable, Iterator
+from operator import le
 
-from enzympy.analysis.typetree import TypeTree
+from enzympy.analysis.typetree import MAX_DEPTH, MAX_OFFSET, TypeTree
 from enzympy.ir.constants import integer_of
 from enzympy.ir.module import Module
 from enzympy.ir.printer import Printer
@@ -23,7 +24,7 @@ from enzympy.rules.library import Role
 def print_types(text: str, options: Options) -> None:
     if request := _assumed_request(text, options.type_analysis_func, options):
         activities, listings = as_written.analyze(text, request, options)
-        view = TreeView(activities.types)
+        view = _LimitedView(activities, options)
         for function, blocks in listings.items():
             headers = [_refined_header(view, function)]
             if function.name == request.function:
@@ -43,7 +44,7 @@ def print_activity(text: str, options: Options) -> None:
 
 def log(activities: Activities, options: Options) -> None:
     """Show the analyses of a request on stderr, for the optimised copy that gets differentiated."""
-    view, activity = TreeView(activities.types), _ActivityView(activities)
+    view, activity = _LimitedView(activities, options), _ActivityView(activities)
     for function in activities.program.functions.values():
         blocks = as_written.listing(function, Printer(function).text())
         lines = [f"analysis of @{function.name} for the derivative of @{activities.request.function}"]
@@ -95,6 +96,22 @@ def _refined_header(view: TreeView, function: Function) -> str:
         for parameter, values in zip(function.parameters, passed, strict=True)
     ]
     return _header(function, view.of(calls[0]) if calls else declared_tree(function.result), parameters)
+
+
+class _LimitedView(TreeView):
+    def __init__(self, activities: Activities, options: Options) -> None:
+        super().__init__(activities.types)
+        self.depth = MAX_DEPTH if options.max_type_depth is None else options.max_type_depth
+        self.offset = MAX_OFFSET if options.max_type_offset is None else options.max_type_offset
+
+    def of(self, value: Value) -> TypeTree:
+        """Offsets above the limit are dropped, except the smallest at each depth."""
+        entries = [(path, kind) for path, kind in super().of(value) if len(path) <= self.depth]
+        limits = [
+            max(self.offset, min((path[n] for path, _ in entries if path[n : n + 1] >= (0,)), default=0))
+            for n in range(MAX_DEPTH)
+        ]
+        return TypeTree.of(entry for entry in entries if all(map(le, entry[0], limits)))
 
 
 class _ActivityView:

@@ -31,6 +31,8 @@ FLAGS = {
     "activity-analysis-duplicated-ret": Flag(click.BOOL, "duplicated_result"),
     "enzyme-print-type": Flag(click.BOOL, "print_types"),
     "enzyme-print-activity": Flag(click.BOOL, "print_activity"),
+    "enzyme-max-type-offset": Flag(click.INT, "max_type_offset"),
+    "enzyme-max-type-depth": Flag(click.INT, "max_type_depth"),
     "enzyme-truncate-all": Flag(click.STRING, "truncate_all"),
     "enzyme-globals-default-inactive": Flag(click.BOOL, "globals_default_inactive"),
     "enzyme-emptyfn-inactive": Flag(click.BOOL, "emptyfn_inactive"),
@@ -41,7 +43,7 @@ FLAGS = {
     # These choose between a safe and an unsafe analysis. Ours is always the safe one.
     **_ignored("strong-zero loose-types strict-aliasing rust-type global-activity lower-globals"),
     **_ignored("assume-unknown-nofree auto-sparsity"),
-    **_ignored("max-type-offset max-type-depth max-int-offset", click.INT),
+    **_ignored("max-int-offset", click.INT),
     "enzyme_nonmarkedglobals_inactiveloads": Flag(),
     # It concerns the compiler plug-in only: a pass that is asked for by name always runs.
     **_ignored("enable"),
