@@ -24,8 +24,10 @@ from enzympy.rules.library import Role
 from enzympy.runtime import tape
 from enzympy.runtime.helpers import PREFIX, helper
 
-_INLINE_THRESHOLD = 20_000
-_GHOST = re.compile(re.escape(PREFIX) + r"ghost\.(load|store)\..*")
+_MOST_TEXT_TO_INLINE = 1 << 20
+"""With more code than this behind a rule, inlining all of it may take minutes."""
+_HARMLESS = re.compile(re.escape(PREFIX) + r"ghost\.(load|store)\..*|_ZNSaI\w+E[CD][12]E.*")
+"""Ghosts lie on the tape of the derivative that stands in for a rule, and `std::allocator` is empty."""
 _NEVER_THE_SAME = re.compile(r"rand(om)?|[dlm]rand48|f?getc|getchar|.*random_device.*")
 
 
@@ -88,7 +90,10 @@ def rehearsal(module: Module, adapter: Adapter, nested: bool) -> str:
         b.at(write)
         tape.redo_later(b, journal, address, size if isinstance(size, int) else b.resize(size, I64))
     for end in (each for each in function.instructions() if each.opcode in ("ret", "resume")):
-        tape.close_tape(b.at(end), journal)
+        b.at(end)
+        if end.opcode == "resume":  # No other run follows an exception, so these writes are the ones to stay.
+            b.store(tape.NULL, tape.word(b, journal, tape.REDO))
+        tape.close_tape(b, journal)
     for parameter in function.parameters:
         parameter.attributes = ""
     for instruction in function.instructions():
@@ -102,6 +107,7 @@ def _inlined(module: Module, name: str) -> Module:
     """A module in which the function holds the code of its callees, as far as LLVM can inline them."""
     work = module.empty_copy()
     translate = work.importer(module)
+    size = sum(map(len, module.reachable([name], module.symbols.__getitem__).values()))
 
     def text_of(each: str) -> str:
         if not module.has_body(each) or _known_effects(each):
@@ -110,7 +116,7 @@ def _inlined(module: Module, name: str) -> Module:
         linking.strip_metadata(function)
         function.prefix = attributes.relinked(function.prefix, "dso_local")
         kept = attributes.without(function, "noinline|optnone|optsize|minsize")
-        function.suffix = f'"function-inline-threshold"="{_INLINE_THRESHOLD}" {kept}'
+        function.suffix = "alwaysinline " * (size <= _MOST_TEXT_TO_INLINE) + kept
         return translate(Printer(function).text())
 
     work.symbols = module.reachable([name], text_of)
@@ -118,8 +124,15 @@ def _inlined(module: Module, name: str) -> Module:
 
 
 def _known_effects(name: str) -> library.Effects | None:
-    """The derivative of a body, which stands in for inactive pointers, keeps its ghosts on its own tape."""
-    return library.READS_ONLY if _GHOST.fullmatch(name) else library.effects_of(name)
+    return library.READS_ONLY if _HARMLESS.fullmatch(name) else library.effects_of(name)
+
+
+def _on_the_way_to_a_return(function: Function) -> list[Instruction]:
+    """What leads only to an exception or an exit happens once, since no other run follows it."""
+    blocks = {end.block for end in function.returns()}
+    while more := {each for each in function.blocks if not blocks.isdisjoint(each.successors)} - blocks:
+        blocks |= more
+    return [instruction for instruction in function.instructions() if instruction.block in blocks]
 
 
 def _holds_pointer(type_: Type) -> bool:
@@ -229,7 +242,7 @@ class _Writes:
     def shared(self) -> dict[Instruction, tuple[Value, Value | int]]:
         """The writes to memory that all directions share, each with its address and size."""
         found, touched = {}, Facts()
-        for instruction in self.function.instructions():
+        for instruction in _on_the_way_to_a_return(self.function):
             if not (written := self._written(instruction)):
                 self._check_other(instruction)
                 continue
