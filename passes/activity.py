@@ -47,6 +47,7 @@ class Activities:
         self._seed()
         self.shadowed, self.ghosted = pointers.duplicated, 0
         self._find_shadows()
+        self._holds_floats, self._holds_twins = self._find_contents()
         self.functions = self._find_functions()
         """Those that need a derivative."""
 
@@ -91,6 +92,12 @@ class Activities:
     def is_shared(self, access: Instruction) -> bool:
         """Whether the caller can see the shadow that it accesses."""
         return bool(self.pointers.of(address_of(access)) & self.shared)
+
+    def leads_to_active_floats(self, parameter: Value) -> bool:
+        """Whether floats with a derivative are accessed in an argument, or behind the pointers in it."""
+        own = self.pointers.of(parameter)
+        nested = NESTED if own & self._holds_twins else 0
+        return bool((own | nested) & self._holds_floats)
 
     def varied_objects(self) -> int:
         return self._varied[_ANY_CELL]
@@ -157,6 +164,10 @@ class Activities:
     def _access(self, access: Instruction) -> None:
         objects = self.pointers.of(address_of(access))
         carries = any(lane.may_be_float for lane in self.types.access_lanes(access))
+        if access.opcode in ("atomicrmw", "cmpxchg") and not accessed(access).type.is_float:
+            carries &= self.types.is_surely_float(accessed(access)) and self.types.has(
+                accessed(access), kinds.FLOAT_BYTE
+            )
         for cell in self.types.cells(access):
             if cell not in self._cells:
                 self._cells[cell] = None
@@ -261,6 +272,15 @@ class Activities:
                 self.ghosted |= needed & (unowned & loaded if written else self._unowned)
                 if objects & self.shadowed:  # One more shadow is cheaper than a check at each access.
                     self.shadowed |= objects & ours
+
+    def _find_contents(self) -> tuple[int, int]:
+        """The objects in which active floats, and those in which twins, are accessed."""
+        floats = twins = 0
+        for access in self.pointers.accesses:
+            objects, value = self.pointers.of(address_of(access)), accessed(access)
+            floats |= objects if self.is_active(value) and self.types.has(value, kinds.FLOAT_BYTE) else 0
+            twins |= objects if self.has_twin(value) else 0
+        return floats, twins
 
     def _find_functions(self) -> dict[Function, None]:
         found = {self.program.root: None}

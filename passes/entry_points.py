@@ -16,6 +16,7 @@ from enzympy.passes.derivation import Derivation
 from enzympy.passes.program import personality_of
 from enzympy.passes.request import Activity, Mode
 from enzympy.runtime import tape
+from enzympy.runtime.helpers import fail_if, is_set
 
 
 def outer_type(primal: Type, width: int) -> Type:
@@ -61,9 +62,23 @@ class EntryPoints:
                 shadow.name = primal.name and primal.name + "'"
                 shadows = self._directions(shadow)
                 operands += shadows * self.activities.has_twin(parameter)
+                for each in shadows if self._needs_own_shadow(parameter) else ():
+                    self._stop_if_same(primal, each)
                 if self.derivation.is_forward and self.activities.is_active(parameter):
                     operands.append(self.width.join(self.b, shadows))
         return function, operands
+
+    def _needs_own_shadow(self, parameter: Value) -> bool:
+        """Forward mode can take an input as its own direction, unless that would read as "no shadow"."""
+        unclear = not self.derivation.is_forward or self.derivation.guards
+        checked = parameter.type is PTR and not self.request.may_switch_off
+        return bool(checked and unclear and self.activities.leads_to_active_floats(parameter))
+
+    def _stop_if_same(self, primal: Value, shadow: Value) -> None:
+        b = self.b
+        remedy = "pass a separate shadow, or add `enzyme_runtime_activity` to make it constant"
+        same = b.binary("and", b.compare("eq", primal, shadow), is_set(b, primal))
+        fail_if(b, same, f"an argument of {self.request.function} is its own shadow; {remedy}")
 
     def _directions(self, outer: Value) -> list[Value]:
         return self.width.split(self.b, outer)

@@ -154,6 +154,8 @@ class Operands:
         hint = (
             "cast it to the parameter's type; a struct passed in registers is one operand for each register"
         )
+        if what.startswith("the shadow") and type_.is_pointer:
+            hint = "the shadow is probably missing: a pointer is followed by one, unless it is `enzyme_const`"
         raise self.error(f"{what} has type {value.type}, but should have type {type_}", hint)
 
     def take_by_value(self, what: str) -> Value:

@@ -200,9 +200,14 @@ def _check_atomic(activities: Activities, update: Instruction) -> None:
     if activities.is_atomic_sum(update):
         return
     value = accessed(update)
-    carries = activities.is_varied(value) or (value.type.is_float and activities.overwrites_floats(update))
-    if (carries and not activities.types.has(value, kinds.INTEGER)) or (
-        activities.has_twin(value) and value.type.is_pointer
+    floats = value.type.is_float or (
+        activities.types.is_surely_float(value) and activities.types.has(value, kinds.FLOAT_BYTE)
+    )
+    carries = activities.is_varied(value) or activities.overwrites_floats(update)
+    if (
+        (floats and carries)
+        or activities.is_active(update)
+        or (activities.has_twin(value) and value.type.is_pointer)
     ):
         hint = "only atomic sums of floats have a derivative; use a plain load and store"
         raise Refusal(f"`{update.opcode}` moves active data", at=update, hint=hint)

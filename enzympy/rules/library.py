@@ -106,7 +106,9 @@ _TABLE: dict[str, Effects] = {
     r"|_FortranA((Max|Min|Find)loc\w*|(All|Any|Count|Parity)Dim|Lbound|Ubound|Shape|Trim|Repeat|Adjust[lr]"
     r"|Matmul(Transpose)?(Integer\d+Integer|Logical\d+Logical)\d+)": WRITES_FIRST,
     # A Fortran statement that writes to a string keeps its address until it ends.
-    r"__cxa_end_catch": WRITES_ANYTHING,  # It frees the exception.
+    # These may free an exception.
+    r"__cxa_end_catch|_ZSt17(current|rethrow)_exception.*|_ZNK?St15__exception_ptr.*"
+    r"|__cxa_init_primary_exception": WRITES_ANYTHING,
     r"strtok(_r)?|getline|_FortranA(io(Begin|Get)|Random(Init|Seed)|Character).*": WRITES_ANYTHING,
     r"(__isoc23_)?strto(u?ll?|d|f|ld)|stat|clock_gettime|MPI_Comm_(rank|size)": Effects(Role.INERT, (1,)),
     r"_ZNS.*(8readsome|6xsgetn|5sgetn)EPcl": Effects(Role.UNKNOWN, None),

@@ -1,0 +1,18 @@
+// An array can be its own direction in forward mode. Where that would read as "no shadow", or
+// reverse mode would add into it, the program stops.
+// RUN: %clang -O1 -S -emit-llvm %s -o %t.ll
+// RUN: enzympy -enzyme %t.ll -run
+// RUN: not enzympy -enzyme %t.ll -run -- nested 2>&1 | FileCheck %s
+// RUN: not enzympy -enzyme %t.ll -run -- in reverse 2>&1 | FileCheck %s
+// CHECK: is its own shadow; pass a separate shadow
+double __enzyme_fwddiff(void *, ...), __enzyme_autodiff(void *, ...);
+
+double product(const double *x) { return x[0] * x[1]; }
+double nested(double *const *x) { return product(*x); }
+
+int main(int count, char **arguments) {
+  double x[2] = {2, 3}, *volatile same = x, *holder = x;
+  if (count == 2) __enzyme_fwddiff(nested, &holder, &holder);
+  if (count == 3) __enzyme_autodiff(product, x, same);
+  return __enzyme_fwddiff(product, x, x) != 12;
+}
