@@ -16,11 +16,11 @@ from enzympy.analysis.cfg import Cfg, reach
 from enzympy.analysis.flow import EVERYTHING, Flow, whenever
 from enzympy.ir.constants import integer_of
 from enzympy.ir.values import Constant, Function, Instruction, Symbol, Value
-from enzympy.passes.float_choice import settle_copies
-from enzympy.passes.layout import ACCESSES
-from enzympy.passes.points_to import FOREIGN, NESTED, PointsTo
+from enzympy.passes.facts.float_choice import settle_copies
+from enzympy.passes.facts.layout import ACCESSES
+from enzympy.passes.facts.points_to import FOREIGN, NESTED, PointsTo
+from enzympy.passes.preparation.simplify import accessed, address_of
 from enzympy.passes.request import Activity
-from enzympy.passes.simplify import accessed, address_of
 from enzympy.rules import bit_tricks, jacobian, moves
 from enzympy.rules.library import Role
 

@@ -8,10 +8,10 @@ store double %y, ptr %p          %dy = %dx * %x + %dx * %x
 
 from enzympy.ir.constants import zero
 from enzympy.ir.values import Function, Instruction, Parameter, Value
-from enzympy.passes import custom_rules
-from enzympy.passes.derivation import Derivation
-from enzympy.passes.shadow_memory import Segment, join_segments
-from enzympy.passes.sweep import Sweep
+from enzympy.passes.registered import custom_rules
+from enzympy.passes.sweeps.derivation import Derivation
+from enzympy.passes.sweeps.shadow_memory import Segment, join_segments
+from enzympy.passes.sweeps.sweep import Sweep
 from enzympy.rules import moves
 from enzympy.rules.library import Role
 

@@ -15,14 +15,14 @@ from enzympy.ir.constants import number, poison
 from enzympy.ir.parser import symbol
 from enzympy.ir.types import I64, PTR, VOID
 from enzympy.ir.values import Function, Instruction
-from enzympy.passes import custom_rules
-from enzympy.passes.adjoints import ReverseSweep
-from enzympy.passes.augment import AugmentedSweep
-from enzympy.passes.derivation import Derivation
-from enzympy.passes.overwrites import Overwrites, Undo, Write
-from enzympy.passes.reverse_flow import ReverseFlow
-from enzympy.passes.tape_plan import Planner
-from enzympy.passes.taping import Taping
+from enzympy.passes.registered import custom_rules
+from enzympy.passes.reverse.adjoints import ReverseSweep
+from enzympy.passes.reverse.augment import AugmentedSweep
+from enzympy.passes.reverse.overwrites import Overwrites, Undo, Write
+from enzympy.passes.reverse.reverse_flow import ReverseFlow
+from enzympy.passes.reverse.tape_plan import Planner
+from enzympy.passes.reverse.taping import Taping
+from enzympy.passes.sweeps.derivation import Derivation
 from enzympy.runtime import tape
 
 

@@ -4,19 +4,23 @@ from enzympy.diagnostics import EnzympyError
 from enzympy.ir.module import Module, references
 from enzympy.ir.values import Function
 from enzympy.options import Options
-from enzympy.passes import attributes, bulk, diffe_reverse, linking, refusals, unobserved, variants
+from enzympy.passes import diffe_reverse, linking
 from enzympy.passes.activity import Activities
-from enzympy.passes.derivation import Derivation
+from enzympy.passes.facts import refusals
+from enzympy.passes.facts.points_to import PointsTo
+from enzympy.passes.levers import unobserved
+from enzympy.passes.levers.long_blocks import cut_long_blocks
+from enzympy.passes.levers.speculation import speculate
+from enzympy.passes.levers.versioning import version_loops
 from enzympy.passes.locations import Refusal
-from enzympy.passes.long_blocks import cut_long_blocks
-from enzympy.passes.points_to import PointsTo
-from enzympy.passes.prepare import FITTED, WorkingCopy
-from enzympy.passes.program import Program
-from enzympy.passes.registrations import Registrations
+from enzympy.passes.preparation import attributes, bulk
+from enzympy.passes.preparation.prepare import FITTED, WorkingCopy
+from enzympy.passes.preparation.program import Program
+from enzympy.passes.registered.registrations import Registrations
 from enzympy.passes.request import Request
-from enzympy.passes.speculation import speculate
+from enzympy.passes.sweeps import variants
+from enzympy.passes.sweeps.derivation import Derivation
 from enzympy.passes.typeanalysis import Types
-from enzympy.passes.versioning import version_loops
 
 _FINISHING = {
     "inline-libm": unobserved.inline_libm,
@@ -43,7 +47,7 @@ class Engine:
         types = Types(program)
         activities = Activities(PointsTo(types, bulk.expand(types)))
         if (self.options.print_types or self.options.print_activity) and not locate:
-            from enzympy.passes.printers import log
+            from enzympy.passes.printing.printers import log
 
             log(activities, self.options)
         try:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from enzympy.ir.module import Module, rename_symbols
 from enzympy.ir.values import Function
 from enzympy.llvm.optimize import optimize_derivatives
-from enzympy.passes import attributes
+from enzympy.passes.preparation import attributes
 from enzympy.runtime.helpers import PREFIX
 
 _KEPT_METADATA = ("tbaa", "prof")

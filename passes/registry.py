@@ -9,8 +9,8 @@ from dataclasses import replace
 from functools import lru_cache, partial
 
 from enzympy.options import Options
-from enzympy.passes.annotations import preserve
-from enzympy.passes.lowering import lower
+from enzympy.passes.calls.lowering import lower
+from enzympy.passes.registered.annotations import preserve
 
 Pass = Callable[[str, Options], str]
 
@@ -20,7 +20,7 @@ _TRANSFORMS = re.compile("__enzyme_(batch|truncate_|expand_mem_value|todense)")
 def _enzyme(text: str, options: Options) -> str:
     if not options.truncate_all and not _TRANSFORMS.search(text):
         return lower(text, options)
-    from enzympy.passes.transforms import lower_all
+    from enzympy.passes.transforms.ordering import lower_all
 
     return lower_all(text, options)
 
@@ -33,7 +33,7 @@ def _analyze(text: str, options: Options) -> None:
 
 def _print_types(text: str, options: Options) -> str:
     if options.type_analysis_func:
-        from enzympy.passes.printers import print_types
+        from enzympy.passes.printing.printers import print_types
 
         print_types(text, options)
     return text
@@ -41,7 +41,7 @@ def _print_types(text: str, options: Options) -> str:
 
 def _print_activity(text: str, options: Options) -> str:
     if options.activity_analysis_func:
-        from enzympy.passes.printers import print_activity
+        from enzympy.passes.printing.printers import print_activity
 
         print_activity(text, options)
     return text

@@ -1,6 +1,6 @@
 """Type analysis: which bytes hold floats, pointers and integers.
 
-First, pointers are unified into regions (`layout.py`). Then evidence flows both ways along every
+First, pointers are unified into regions (`facts/layout.py`). Then evidence flows both ways along every
 move of bytes, through memory and across calls: `fmul` shows a float, a dereference shows a pointer,
 and so on. Evidence that conflicts is no error. Those bytes are mixed, and get decided at run time.
 
@@ -21,10 +21,10 @@ from enzympy.ir import types
 from enzympy.ir.constants import integer_of
 from enzympy.ir.types import ArrayType, FloatType, Type
 from enzympy.ir.values import Constant, Instruction, Value
-from enzympy.passes.declared import copied_members, local_floats, ruled_out, tbaa_type
-from enzympy.passes.layout import ACCESSES, Layout
-from enzympy.passes.program import Program
-from enzympy.passes.simplify import accessed, address_of
+from enzympy.passes.facts.declared import copied_members, local_floats, ruled_out, tbaa_type
+from enzympy.passes.facts.layout import ACCESSES, Layout
+from enzympy.passes.preparation.program import Program
+from enzympy.passes.preparation.simplify import accessed, address_of
 from enzympy.rules import bit_tricks, moves
 from enzympy.rules.library import Role
 

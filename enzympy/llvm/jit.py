@@ -26,6 +26,23 @@ define i32 @enzympy.atexit(ptr %handler) {
 }
 """
 
+# Code for `bfloat` calls this, which libgcc has only from version 13. It rounds to nearest, ties to even.
+_BFLOAT = """
+define bfloat @__truncsfbf2(float %x) {
+  %bits = bitcast float %x to i32
+  %upper = lshr i32 %bits, 16
+  %odd = and i32 %upper, 1
+  %half = add i32 %odd, 32767
+  %sum = add i32 %bits, %half
+  %rounded = lshr i32 %sum, 16
+  %nan = fcmp uno float %x, 0.0
+  %chosen = select i1 %nan, i32 32704, i32 %rounded
+  %short = trunc i32 %chosen to i16
+  %result = bitcast i16 %short to bfloat
+  ret bfloat %result
+}
+"""
+
 _Main = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.POINTER(ctypes.c_char_p), ctypes.c_void_p)
 _Register = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)
 
@@ -50,6 +67,8 @@ def run_main(text: str, arguments: Sequence[str], libraries: Sequence[str] = ())
     builder = (
         llvm.JITLibraryBuilder().add_ir(_with_null_for(weak, module)).add_ir(_ATEXIT).add_current_process()
     )
+    if "bfloat" in text and "@__truncsfbf2(" not in text:
+        builder.add_ir(_BFLOAT)
     for name in ["main", "enzympy.atexit", *destructors]:
         builder.export_symbol(name)
     try:

@@ -67,7 +67,7 @@ _TABLE: dict[str, Effects] = {
     r"__dynamic_cast|memr?chr|strr?chr|strstr|strpbrk"
     r"|llvm\.(ptrmask|(launder|strip)\.invariant|ptr\.annotation)\..*": Effects(Role.INTERIOR),
     r"bzero|explicit_bzero": Effects(Role.INERT, (0,), (1,)),
-    # Models and `passes/scanning.py` give these a buffer to fill in place of the user's floats.
+    # Models and `scanning.py` give these a buffer to fill in place of the user's floats.
     r"fread(_unlocked)?|read|pread(64)?|recv|_ZNSi4readEPcl|_ZNSt3__113basic_istream.*4readEPcl": RAW_INPUT,
     r"(__isoc\d\d_)?[fs]?scanf|_ZSt10from_charsPKcS0_R[fde]St12chars_format"
     r"|_FortranAioInput(Real|Complex|Integer|Logical|Ascii|Character)\d*": SCAN,

@@ -5,7 +5,7 @@ import pytest
 from enzympy.diagnostics import EnzympyError
 from enzympy.llvm.optimize import parse
 from enzympy.options import Options
-from enzympy.passes.lowering import lower
+from enzympy.passes.calls.lowering import lower
 
 FUNCTIONS = """
 declare double @__enzyme_autodiff(...)

@@ -11,8 +11,8 @@ double product(const double *x) { return x[0] * x[1]; }
 double nested(double *const *x) { return product(*x); }
 
 int main(int count, char **arguments) {
-  double x[2] = {2, 3}, *same = x + count - 3, *holder = x;
+  double x[2] = {2, 3}, *holder = x;
   if (count == 2) __enzyme_fwddiff(nested, &holder, &holder);
-  if (count == 3) __enzyme_autodiff(product, x, same);
+  if (count == 3) __enzyme_autodiff(product, x, x + (*arguments[1] != 'i'));
   return __enzyme_fwddiff(product, x, x) != 12;
 }

@@ -1,0 +1,1 @@
+"""Reads `__enzyme_*` calls, and replaces them by calls of derivatives."""

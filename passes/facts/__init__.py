@@ -1,0 +1,1 @@
+"""What type and activity analysis build on, and what follows from them."""

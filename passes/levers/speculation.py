@@ -1,0 +1,151 @@
+"""Takes the tests for zero out of runs of scalar derivative arithmetic.
+
+Zero times infinity must be zero, so each product masks its partial. A mask only ever matters if
+the plain product is NaN. So compute the whole run plainly, and redo it with masks if a NaN came out:
+
+    %a = %d * mask(%d, %p)            %a = %d * %p ;  %b = %a * %q
+    %b = %a * mask(%a, %q)     =>     if isnan(%b): %b = the masked version
+    store %b                          store %b
+
+Loops that are likely to vectorise keep their masks, which cost less there than the branch would.
+"""
+
+from collections.abc import Hashable
+
+from enzympy.analysis.cfg import Cfg, Loop
+from enzympy.ir import edit
+from enzympy.ir.builder import Builder
+from enzympy.ir.types import VectorType
+from enzympy.ir.values import Block, Function, Instruction, Value
+from enzympy.passes.facts.purity import is_pure
+from enzympy.passes.levers.unobserved import sum_chain
+from enzympy.passes.preparation.simplify import address_of
+from enzympy.passes.sweeps.derivation import Derivation
+from enzympy.rules import maths
+
+FEWEST_MASKS, MOST_MASKS = 4, 400
+"""In a run, to pay for the test; in a function, to be worth compiling twice."""
+_MOST_IN_VECTOR_LOOP = 48
+_CARRIES_NAN = ("fadd", "fmul", "fneg", "select", "fpext", "fptrunc", "extractelement", "insertelement")
+_HAS_VECTOR_FORM = ("fmuladd", "fma", "sqrt", "fabs", "copysign", "minnum", "maxnum")
+
+
+def vector_blocks(derivation: Derivation, cfg: Cfg) -> set[Block]:
+    """The blocks of a primal whose derivative is likely to be vectorised."""
+    outer = {loop.parent for loop in cfg.loops}
+    loops = (loop for loop in cfg.loops if loop not in outer and _may_vectorize(derivation, loop))
+    return {block for loop in loops for block in loop.blocks}
+
+
+def _may_vectorize(derivation: Derivation, loop: Loop) -> bool:
+    active = [each for block in loop.blocks for each in block if derivation.activities.is_active(each)]
+    if derivation.is_forward:  # The primal is in the same loop, and its sums must keep their order.
+        calls = any(
+            each.is_call and maths.canonical_name(each.callee) not in _HAS_VECTOR_FORM for each in active
+        )
+        serial = calls or any(phi.type.is_float for phi in loop.header.phis)
+    else:
+        serial = any(
+            each.block is loop.header and each.opcode == "phi" and not sum_chain(each, loop)
+            for each in active
+        )
+    scatters = any(each.opcode == "load" and _is_looked_up(address_of(each), loop) for each in active)
+    return not serial and not scatters and len(active) <= _MOST_IN_VECTOR_LOOP
+
+
+def _is_looked_up(value: Value, loop: Loop) -> bool:
+    if not isinstance(value, Instruction) or not loop.defines(value) or value.opcode == "phi":
+        return False
+    return value.opcode == "load" or any(_is_looked_up(each, loop) for each in dict.fromkeys(value.operands))
+
+
+def speculate(derivation: Derivation, function: Function) -> None:
+    counts = {block: sum(each in derivation.masks for each in block) for block in function.blocks}
+    for block, count in counts.items() if sum(counts.values()) <= MOST_MASKS else ():
+        start = block.body_start if count >= FEWEST_MASKS else None
+        while start:
+            start = _speculate_run(derivation, start)
+
+
+def _place(derivation: Derivation, access: Instruction) -> Hashable:
+    """Accesses to different places do not overlap. None may be anywhere."""
+    address = access.operands[-1] if access.opcode in ("load", "store") else None
+    is_slot = (
+        isinstance(address, Instruction) and address.opcode == "alloca" and not derivation.scopes.of(access)
+    )
+    return address if is_slot and address not in derivation.pointers.objects else derivation.scopes.of(access)
+
+
+def _speculate_run(derivation: Derivation, start: Instruction) -> Instruction | None:
+    """Handle the masks that can come before any write that they feed. Returns where the rest starts."""
+    masks = derivation.masks
+    run: dict[Instruction, None] = {}
+    later: dict[Instruction, None] = {}
+    written: set[Hashable] = set()
+    read: set[Hashable] = set()
+    at: Instruction | None = start
+    while at and at.next:
+        touches, place = at.opcode == "load" or not is_pure(at), _place(derivation, at)
+        passed = written if at.opcode == "load" else written | read
+        blocked = touches and bool(passed) and (place is None or None in passed or place in passed)
+        follows = any(operand in run for operand in at.operands)
+        carries = at.opcode in _CARRIES_NAN or (
+            at.opcode == "fcmp" and all(user in masks for user in at.users)
+        )
+        if blocked or any(operand in later for operand in at.operands) or (follows and not carries):
+            later[at] = None
+            if touches:
+                (read if at.opcode == "load" else written).add(place)
+        elif follows or at in masks:
+            run[at] = None
+        at = at.next
+    assert at
+    for each in later:
+        each.unlink()
+        at.block.insert(each, at)
+    following = next(iter(later), at)
+    if sum(each in masks for each in run) >= FEWEST_MASKS:
+        _branch(derivation, run, following)
+    masks.difference_update(run)
+    return following if any(each in masks for each in later) and run else None
+
+
+def _branch(derivation: Derivation, run: dict[Instruction, None], following: Instruction) -> None:
+    head: Block = following.block
+    results = [each for each in run if any(user not in run for user in each.users)]
+    if not any(each.type.is_float for each in results):
+        return
+    rest, slow = edit.split_before(following), head.function.add_block("masked")
+    b = Builder(derivation.module, slow)
+    copies: dict[Value, Value] = {}
+    for each in run:
+        copies[each] = b.insert(each.copy(copies.get(operand, operand) for operand in each.operands))
+    b.jump(rest)
+    for result in results:
+        users = [user for user in result.users if user not in run]
+        merged = b.phi(rest, result.type, [(result, head), (copies[result], slow)])
+        for user in users:
+            user.replace_operand(result, merged)
+    b.at_end(head).branch(
+        _any_nan(b, [each for each in results if each.type.is_float]), slow, rest, likely=False
+    )
+    for mask in (each for each in run if each in derivation.masks):
+        mask.replace_with(mask.operands[2])
+        mask.erase()
+
+
+def _any_nan(b: Builder, values: list[Instruction]) -> Value:
+    sums: dict[object, list[Value]] = {}
+    for value in values:
+        sums.setdefault(value.type, []).append(value)
+    tests = []
+    for terms in sums.values():
+        while len(terms) > 2:
+            terms = [*terms[2:], b.add(terms[0], terms[1])]
+        test = b.compare("uno", terms[0], terms[-1])
+        if isinstance(test.type, VectorType):
+            test = b.call(f"llvm.vector.reduce.or.v{test.type.count}i1", test.type.element, test)
+        tests.append(test)
+    while len(tests) > 1:
+        tests.append(b.binary("or", tests.pop(), tests.pop()))
+    return tests[0]

@@ -1,0 +1,1 @@
+"""Copies what a request reaches, and puts it in normal form."""

@@ -1,0 +1,1 @@
+"""What users declare about their own code: marks, type hints and custom rules."""

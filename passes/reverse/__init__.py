@@ -1,0 +1,1 @@
+"""The parts of reverse mode: adjoints, control flow and the tape."""

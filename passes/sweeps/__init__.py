@@ -1,0 +1,1 @@
+"""The forward sweep that the modes share, and its variants."""

@@ -1,0 +1,1 @@
+"""Batching, truncation and virtual pointers."""
