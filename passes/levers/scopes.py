@@ -22,6 +22,7 @@ class Scopes:
             merged |= sum(group for group in groups if group & merged)
             groups = [group for group in groups if not group & merged] + [merged]
         self._group = {member: number for number, group in enumerate(groups) for member in members(group)}
+        self._callers = {number for number, group in enumerate(groups) if group & pointers.duplicated}
 
     def tag(self, access: Instruction, kind: str, number: int = 0) -> Instruction:
         self._tagged[access] = kind, number % _MOST_OF_A_KIND
@@ -29,8 +30,10 @@ class Scopes:
 
     def tag_like(self, access: Instruction, kind: str, pointer: Value) -> Instruction:
         """Tag an access to the objects that `pointer` leads into, or to their shadows."""
-        member = next(members(self.pointers.of(pointer)), None)
-        return access if member not in self._group else self.tag(access, kind, self._group[member])
+        group = self._group.get(next(members(self.pointers.of(pointer)), -1))
+        if kind == "shadow" and group in self._callers:
+            group = min(self._callers)  # Different arguments may share one shadow.
+        return access if group is None else self.tag(access, kind, group)
 
     def of(self, access: Instruction) -> Hashable:
         """Accesses with different scopes do not overlap. None if it has no scope."""

@@ -23,6 +23,9 @@ from enzympy.rules.library import Role
 from enzympy.runtime import helpers, tape
 from enzympy.runtime.models import CAPACITY
 
+MOST_ON_STACK = 256 << 10
+"""The bytes of a shadow above which a stack that just fits the primal is spared it."""
+
 
 class TwinSweep:
     def __init__(self, derivation: Derivation, function: Function) -> None:
@@ -50,6 +53,8 @@ class TwinSweep:
         return word
 
     def shadow_of_local(self, alloca: Instruction) -> Value:
+        if self.function is self.program.root and not alloca.operands and alloca.element.size > MOST_ON_STACK:
+            return self.allocate(alloca.element.size)
         return self.b.insert(alloca.copy())
 
     def free_shadow(self, call: Instruction, arguments: list[Value]) -> None:
