@@ -105,10 +105,10 @@ _TABLE: dict[str, Effects] = {
     r"|pthread_(mutex|spin|rwlock)_\w+|_ZSt8to_chars.*|strftime"
     r"|_FortranA((Max|Min|Find)loc\w*|(All|Any|Count|Parity)Dim|Lbound|Ubound|Shape|Trim|Repeat|Adjust[lr]"
     r"|Matmul(Transpose)?(Integer\d+Integer|Logical\d+Logical)\d+)": WRITES_FIRST,
-    # A Fortran statement that writes to a string keeps its address until it ends.
     # These may free an exception.
     r"__cxa_end_catch|_ZSt17(current|rethrow)_exception.*|_ZNK?St15__exception_ptr.*"
     r"|__cxa_init_primary_exception": WRITES_ANYTHING,
+    # A Fortran statement that writes to a string keeps its address until it ends.
     r"strtok(_r)?|getline|_FortranA(io(Begin|Get)|Random(Init|Seed)|Character).*": WRITES_ANYTHING,
     r"(__isoc23_)?strto(u?ll?|d|f|ld)|stat|clock_gettime|MPI_Comm_(rank|size)": Effects(Role.INERT, (1,)),
     r"_ZNS.*(8readsome|6xsgetn|5sgetn)EPcl": Effects(Role.UNKNOWN, None),
@@ -132,8 +132,10 @@ _TABLE: dict[str, Effects] = {
 
 
 @cache
-def effects_of(name: str) -> Effects | None:
-    return next((effects for pattern, effects in _TABLE.items() if re.fullmatch(pattern, name)), None)
+def effects_of(name: str, roles: tuple[Role, ...] = tuple(Role)) -> Effects | None:
+    """Asking only about some roles saves compiling the patterns of the others."""
+    rows = ((pattern, effects) for pattern, effects in _TABLE.items() if effects.role in roles)
+    return next((effects for pattern, effects in rows if re.fullmatch(pattern, name)), None)
 
 
 def returns_its_string(name: str, result_attributes: str) -> bool:

@@ -94,8 +94,8 @@ class Registrations:
 
     def is_opaque(self, name: str) -> bool:
         """Whether a function's body is to be left alone, because something else says what it does."""
-        known = library.effects_of(name)
-        if known and (known.role in (Role.ALLOCATE, Role.FREE) or name.startswith("enzympy.")):
+        roles = tuple(Role) if name.startswith("enzympy.") else (Role.ALLOCATE, Role.FREE)
+        if library.effects_of(name, roles):
             return True
         return name.startswith(jacobian.SCALE) or _only_informs(name) or self.is_described(name)
 
