@@ -151,11 +151,18 @@ class CallSite:
         return request._replace(
             shadows=tuple((each.name, *(shadow.name for shadow in each.stand_ins)) for each in self._shared),
             function=self._with_known_callbacks(),
-            arguments=tuple(
-                Argument(o.activity, tracing.pointee_of(module, o.primal)) for o in self.operands
-            ),
+            arguments=tuple(Argument(each.activity, self._pointee(each)) for each in self.operands),
             separate=None not in objects and len(set(objects)) == len(objects),
         )
+
+    def _pointee(self, operand: Operand) -> Type | None:
+        """Tells the types of bytes that the function only copies."""
+        module, host = self.b.module, self.b.block.function
+        if (declared := tracing.pointee_of(module, operand.primal)) or operand.primal.type is not PTR:
+            return declared
+        pointers = (operand.primal, *operand.shadows) if operand.is_duplicated else ()
+        element = next(filter(None, (tracing.element_of(module, each, host) for each in pointers)), None)
+        return types.array(32, element) if element else None
 
     def _with_known_callbacks(self) -> str:
         """A function that is passed by name gets called directly, and not among all that have its type."""

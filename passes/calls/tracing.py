@@ -5,7 +5,7 @@ import re
 from enzympy.ir.constants import integer_of
 from enzympy.ir.module import Module, references
 from enzympy.ir.parser import CASTS, offset_terms
-from enzympy.ir.types import METADATA, ArrayType, StructType, Type
+from enzympy.ir.types import I8, METADATA, ArrayType, FloatType, StructType, Type
 from enzympy.ir.values import Compound, Constant, Expression, Function, Instruction, Parameter, Symbol, Value
 
 
@@ -177,7 +177,9 @@ def _function_sources(module: Module, value: Value, inside: Function) -> list[tu
     return None
 
 
-def _passed_for(module: Module, index: int, function: str) -> list[tuple[Value, Function]]:
+def _passed_for(
+    module: Module, index: int, function: str, any_pointer: bool = False
+) -> list[tuple[Value, Function]]:
     """What callers pass for a parameter. Of an entry call, that is any function among its operands."""
     found = []
     for name, text in module.symbols.items():
@@ -189,7 +191,11 @@ def _passed_for(module: Module, index: int, function: str) -> list[tuple[Value, 
                     found += [(argument, caller) for argument in call.arguments[index : index + 1]]
                 elif "__enzyme_" in call.callee and named and function_of(module, named[0]) == function:
                     pointers = [each for each in named[1:] if each.type.is_pointer and name != function]
-                    found += [(each, caller) for each in pointers if functions_of(module, each, caller, 4)]
+                    found += [
+                        (each, caller)
+                        for each in pointers
+                        if any_pointer or functions_of(module, each, caller, 4)
+                    ]
     return found
 
 
@@ -215,6 +221,30 @@ def pointee_of(module: Module, pointer: Value) -> Type | None:
     else:
         type_ = base.element if isinstance(base, Instruction) and base.opcode == "alloca" else None
     return type_ if type_ and _is_telling(type_) else None
+
+
+def element_of(module: Module, pointer: Value, inside: Function, depth: int = 0) -> Type | None:
+    """The float type of the array that a pointer leads into, as the code around the call shows it."""
+    found: set[Type | None] = set()
+    for origin in origins(pointer):
+        base = _base_and_offset(origin)[0]
+        if depth > 4:
+            return None
+        if base is not origin:
+            found.add(element_of(module, base, inside, depth + 1))
+        elif type_ := pointee_of(module, base):
+            while isinstance(type_, ArrayType):
+                type_ = type_.element
+            found.add(type_)
+        elif indexed := {user.element for user in base.users if user.opcode == "getelementptr"} - {I8}:
+            found |= indexed
+        elif isinstance(base, Parameter):
+            sources = _passed_for(module, inside.parameters.index(base), inside.name, any_pointer=True)
+            found |= {element_of(module, source, caller, depth + 1) for source, caller in sources} or {None}
+        else:
+            return None
+    only = found.pop() if len(found) == 1 else None
+    return only if isinstance(only, FloatType) else None
 
 
 def _is_telling(type_: Type) -> bool:
