@@ -128,7 +128,7 @@ class CallSite:
         request = Request(
             self.function.name,
             self.mode,
-            tuple(Argument(operand.activity) for operand in self.operands),
+            tuple(self._argument(operand) for operand in self.operands),
             self.result_activity,
             returns_primal="enzyme_primal_return" in self.options,
             width=self.width,
@@ -151,9 +151,13 @@ class CallSite:
         return request._replace(
             shadows=tuple((each.name, *(shadow.name for shadow in each.stand_ins)) for each in self._shared),
             function=self._with_known_callbacks(),
-            arguments=tuple(Argument(each.activity, self._pointee(each)) for each in self.operands),
+            arguments=tuple(self._argument(operand) for operand in self.operands),
             separate=None not in objects and len(set(objects)) == len(objects),
         )
+
+    def _argument(self, operand: Operand) -> Argument:
+        replays = self.is_half and self.mode is not Mode.SPLIT
+        return Argument(operand.activity, None if replays else self._pointee(operand))
 
     def _pointee(self, operand: Operand) -> Type | None:
         """Tells the types of bytes that the function only copies."""

@@ -12,7 +12,7 @@ from enzympy.ir.builder import Builder
 from enzympy.ir.constants import number
 from enzympy.ir.module import Module, references, rename_symbols
 from enzympy.ir.parser import symbol
-from enzympy.ir.types import I1, PTR, VOID
+from enzympy.ir.types import I1, PTR, VOID, Type
 from enzympy.ir.values import Block, Function, Instruction, Value
 from enzympy.options import Options
 from enzympy.passes.calls import entry_calls, small_calls, tracing
@@ -26,6 +26,7 @@ from enzympy.passes.registered import annotations, marks
 from enzympy.passes.registered.registrations import RULE_KINDS, named_by
 from enzympy.passes.request import Mode, Request
 from enzympy.passes.sweeps.linear import PRODUCT_FLAGS, SUM_FLAGS
+from enzympy.passes.typeanalysis import Types
 from enzympy.runtime.helpers import fail_if
 from enzympy.spelling.typed_pointers import NO_FLOATS
 
@@ -74,6 +75,7 @@ class _Lowering:
         self.inner = {name: self._hosts_within(host) for name, host in self.hosts.items()}
         self.replayed, self.reversed = self._targets_of("fwdsplit"), self._targets_of("reverse")
         self.nested = {name for inner in self.inner.values() for name in inner}
+        self._pointees: dict[str, list[Type | None]] = {}
         self.halves: dict[str | None, dict[Request, list[Frame]]] = defaultdict(dict)
         """By key, the requests of split reverse mode, each with the position of a call."""
         self.done: list[str] = []
@@ -200,9 +202,21 @@ class _Lowering:
             )
         return RecordSite
 
+    def _with_agreed_pointees(self, request: Request) -> Request:
+        """The halves of split mode must come to the same request, so the first call speaks for all."""
+        first = self._pointees.setdefault(request.function, [each.pointee for each in request.arguments])
+        pairs = list(zip(request.arguments, first, strict=True))
+        for argument, pointee in pairs:
+            ours, theirs = (_floats_in(each) for each in (argument.pointee, pointee))
+            if ours and theirs and ours.isdisjoint(theirs):
+                reason = f"@{request.function} is split for arrays of different float types"
+                raise EnzympyError(reason, hint="give each type a function that only calls it")
+        return request._replace(arguments=tuple(each._replace(pointee=pointee) for each, pointee in pairs))
+
     def _derive(self, call: Instruction, frames: list[Frame], request: Request) -> list[Function]:
         module, known, sharing = self.module, set(self.module.symbols), [call]
         if request.mode is Mode.SPLIT:
+            request = self._with_agreed_pointees(request)
             self.halves[key_of(call.callee)][request] = frames
             sharing = [each for each, names in self.targets.items() if request.function in names]
         nested = any(each.block.function.name in self.nested for each in sharing)
@@ -231,3 +245,9 @@ class _Lowering:
         used = references("".join(filter(lambda text: "@enzyme_" in text[1:], module.symbols.values())))
         for name in (name for name in declared if name in used and name in MARKERS + BATCH_KINDS):
             module.symbols[name] = f"@{name} = weak global {module.variable(name).type} zeroinitializer"
+
+
+def _floats_in(pointee: Type | None) -> set[Type]:
+    return (
+        {leaf.scalar for _, _, leaf in Types.sample(pointee).leaves() if leaf.is_float} if pointee else set()
+    )
