@@ -17,6 +17,7 @@ from enzympy.ir.values import Function, Instruction, Parameter, Value
 from enzympy.passes.facts.purity import is_pure
 from enzympy.passes.levers.speculation import vector_blocks
 from enzympy.passes.sweeps.derivation import Derivation
+from enzympy.passes.sweeps.linear import looks_like_pointer
 from enzympy.passes.sweeps.twins import TwinSweep
 from enzympy.rules import bit_tricks, jacobian, moves
 from enzympy.rules.jacobian import Entry
@@ -173,7 +174,10 @@ class Sweep(TwinSweep):
             message = (
                 f"{where}: `{operation.opcode}` on part of a float has no derivative; use float arithmetic"
             )
-            helpers.fail_if(b, pieces.is_significant(b, b.bits(direction)), message)
+            carries = pieces.is_significant(b, b.bits(direction))
+            if direction.type.size == 8:  # A tangent that was loaded from mixed bytes may be a twin.
+                carries = b.select(looks_like_pointer(b, direction), 0, carries)
+            helpers.fail_if(b, carries, message)
 
     def drop_phantoms(self) -> None:
         for instruction in self.function.instructions():
