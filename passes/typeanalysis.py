@@ -113,7 +113,9 @@ class Types:
             "and",
         ):
             source = source.operands[0]
-        return (source.type.is_float and source in self._pinned) or not self.has(bits, kinds.INTEGER)
+        return (source.type.is_float and source in self._pinned) or not self.has(
+            bits, kinds.INTEGER | kinds.POINTER_BYTE
+        )
 
     def has(self, value: Value, flag: int) -> bool:
         return bool(self.of(value) & every_byte(flag, value.type.size))
