@@ -36,7 +36,7 @@ class TwinSweep:
         self.tape = Parameter(PTR, "tape")
         self.memory = ShadowMemory(derivation, self.twins, self.b)
         self.twin_loads: dict[Instruction, Instruction] = {}
-        """Loads from shadows, each with the primal load that it mirrors."""
+        """Loads from shadows that could be repeated, each with the primal load that it mirrors."""
         self.stores_twin: dict[tuple[Instruction, int, kinds.Lane], Value] = {}
         """For bytes that may be a float or a pointer, the test that tells which a store wrote."""
         self._twins: dict[Value, list[Value]] = {}
@@ -157,7 +157,8 @@ class TwinSweep:
         for segment in segments:
             if segment.lane.may_be_pointer:
                 word = self.memory.read(self.b, load, n, segment)
-                self.twin_loads[word] = load
+                if not segment.lane.may_be_float:  # Later, those bytes may hold an adjoint.
+                    self.twin_loads[word] = load
                 parts.append(self.twin_in(word, load, segment))
             else:
                 parts.append(zero(segment.type))
