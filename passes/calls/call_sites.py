@@ -140,8 +140,9 @@ class CallSite:
     def _specialized(self, request: Request) -> Request:
         """Add what the caller's code shows about the operands."""
         module, pointers = self.b.module, [each for each in self.operands if each.primal.type.is_pointer]
-        for operand in pointers if request.may_switch_off or self.mode is Mode.REVERSE else ():
-            if all(tracing.origins(shadow) == tracing.origins(operand.primal) for shadow in operand.shadows):
+        for operand in pointers if request.may_switch_off else ():
+            origins = tracing.origins(operand.primal)  # Two choices among the same several may differ.
+            if len(origins) == 1 and all(tracing.origins(shadow) == origins for shadow in operand.shadows):
                 operand.activity = Activity.CONST
         objects = [tracing.object_of(module, operand.primal) for operand in pointers]
         for operand in (each for each in pointers if each.is_duplicated):
