@@ -1,6 +1,7 @@
 """Errors that say where, why and what to do."""
 
 from collections.abc import Sequence
+from enum import Enum
 from typing import NamedTuple
 
 
@@ -17,11 +18,25 @@ class Frame(NamedTuple):
     column: int = 0
 
 
+class ErrorKind(Enum):
+    BAD_INPUT = "bad input"
+    NO_DERIVATIVE = "no derivative"
+    NO_SHADOW = "no shadow"
+    TYPE_CONFLICT = "type conflict"
+    RUN_TIME = "run time"
+    """Compiled code that Python called has stopped, or has thrown an exception."""
+
+
 class EnzympyError(Exception):
     """Bad input or a refusal. `frames` is the call chain, innermost first."""
 
-    def __init__(self, reason: str, *, hint: str = "", frames: Sequence[Frame] = ()) -> None:
+    kind = ErrorKind.BAD_INPUT
+
+    def __init__(
+        self, reason: str, *, hint: str = "", frames: Sequence[Frame] = (), kind: ErrorKind | None = None
+    ) -> None:
         super().__init__(reason)
+        self.kind = kind or self.kind
         self.reason = reason
         self.hint = hint
         self.frames = list(frames)

@@ -2,6 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from enzympy.passes.activity import Activities
+    from enzympy.passes.typeanalysis import Types
 
 LEVERS = ("undo", "stencils", "unobserved", "inline-libm", "versioning", "speculation", "long-blocks")
 """Optimisations that can be switched off, to find out which one is at fault."""
@@ -11,6 +16,11 @@ LEVERS = ("undo", "stencils", "unobserved", "inline-libm", "versioning", "specul
 class Options:
     optimize_derivatives: bool = True
     """Whether generated functions go through LLVM's optimiser."""
+    differentiable: bool = False
+    """The output may be differentiated again, so it keeps the calls that only speak to differentiation."""
+    on_types: "Callable[[Types], None]" = lambda types: None
+    on_activities: "Callable[[Activities], None]" = lambda activities: None
+    """Through these two, the Python API's rules add to each analysis."""
     type_analysis_func: str | None = None
     activity_analysis_func: str | None = None
     inactive_arguments: bool = False

@@ -1,6 +1,6 @@
 """The way of one request, from the user's module to derivative functions in it."""
 
-from enzympy.diagnostics import EnzympyError
+from enzympy.diagnostics import EnzympyError, ErrorKind
 from enzympy.ir.module import Module, references
 from enzympy.ir.values import Function
 from enzympy.options import Options
@@ -56,7 +56,11 @@ class Engine:
             frames = program.frames(refusal)
             if not frames and not locate:
                 return self.analyze(request, locate=True)
-            raise EnzympyError(refusal.reason.replace(FITTED, ""), hint=refusal.hint, frames=frames) from None
+            reason = refusal.reason.replace(FITTED, "")
+            raise EnzympyError(
+                reason, hint=refusal.hint, frames=frames, kind=ErrorKind.NO_DERIVATIVE
+            ) from None
+        self.options.on_activities(activities)
         return activities
 
     def differentiate(self, request: Request) -> list[str]:

@@ -60,6 +60,7 @@ class Types:
             self._pin(instruction)
         for instruction in instructions:
             self._visit(instruction)
+        program.registrations.options.on_types(self)
         self._trust_declarations(instructions)
         # Indexing an array inside a struct lays all its members on top of each other. If that mixes float
         # types, a second analysis that looks only at the first element of each array tells them apart.
@@ -155,6 +156,13 @@ class Types:
             self._added.add(access)
 
     # Evidence
+
+    def assume(self, holder: Value | Place, known: int, size: int) -> None:
+        """Add evidence from outside about a value, or about the memory at a place."""
+        if isinstance(holder, Value):
+            self._show(holder, known)
+        else:
+            self._tell_memory(holder, size, known)
 
     def assume_declared(self, value: Value) -> None:
         """Take a value that nothing is known about to be what its type says, even an integer."""

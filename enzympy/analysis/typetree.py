@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import Enum
 
-from enzympy.diagnostics import EnzympyError
+from enzympy.diagnostics import EnzympyError, ErrorKind
 
 Path = tuple[int, ...]
 EVERY = -1
@@ -21,6 +21,8 @@ _NODE = re.compile(r'!\{!"([^"]*)"((?:, i32 -?\d+, !\d+)*)\}')
 
 class TypeConflict(EnzympyError):
     """Two facts about the same bytes contradict each other."""
+
+    kind = ErrorKind.TYPE_CONFLICT
 
 
 class Kind(Enum):

@@ -13,7 +13,11 @@ _WIDTH = 160
 
 
 def report(error: EnzympyError, inputs: Sequence[Input] = (), module: str = "") -> None:
-    """Print `error`. `module` is what the pass that raised it was given."""
+    click.echo(describe(error, inputs, module), err=True)
+
+
+def describe(error: EnzympyError, inputs: Sequence[Input] = (), module: str = "") -> str:
+    """`module` is what the pass that raised `error` was given."""
     if isinstance(error, UnreadableInput):
         places = [place_in(error.frames[0], error.text)]
     else:
@@ -31,7 +35,7 @@ def report(error: EnzympyError, inputs: Sequence[Input] = (), module: str = "") 
             )
     if error.hint:
         lines.append(f"  {click.style('hint:', fg='cyan', bold=True)} {error.hint}")
-    click.echo("\n".join(lines), err=True)
+    return "\n".join(lines)
 
 
 def warn(message: str) -> None:

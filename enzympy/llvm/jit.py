@@ -1,10 +1,12 @@
-"""Running a module's `main` in this process."""
+"""Running a module's code in this process."""
 
 import ctypes
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from itertools import count
 
 import llvmlite.binding as llvm
 
@@ -43,6 +45,7 @@ define bfloat @__truncsfbf2(float %x) {
 }
 """
 
+_NUMBERS = count()
 _Main = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.POINTER(ctypes.c_char_p), ctypes.c_void_p)
 _Register = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)
 
@@ -52,30 +55,11 @@ def run_main(text: str, arguments: Sequence[str], libraries: Sequence[str] = ())
     definition = re.search(r"^define (.*)@main\(", text, re.MULTILINE)
     if not definition:
         raise EnzympyError("there is no `main` to run", hint="add the file that defines it to the inputs")
-    _load([*_LIBRARIES, *libraries])
-    module = _for_this_machine(text)
-    undefined = _undefined(module)
-    weak = [value for value in undefined if value.linkage == llvm.Linkage.external_weak]
-    _refuse_if_used([value.name for value in undefined if value.linkage != llvm.Linkage.external_weak], text)
+    load_libraries(libraries)
+    module = for_this_machine(text)
     destructors = _expose_destructors(module)
     sys.stdout.flush()
-
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    llvm.initialize_native_asmparser()
-    jit = llvm.create_lljit_compiler()
-    builder = (
-        llvm.JITLibraryBuilder().add_ir(_with_null_for(weak, module)).add_ir(_ATEXIT).add_current_process()
-    )
-    if "bfloat" in text and "@__truncsfbf2(" not in text:
-        builder.add_ir(_BFLOAT)
-    for name in ["main", "enzympy.atexit", *destructors]:
-        builder.export_symbol(name)
-    try:
-        program = builder.link(jit, "program")
-    except RuntimeError:  # The JIT has printed the cause.
-        raise EnzympyError("the JIT cannot link this program", hint="use -filetype=obj") from None
-
+    program = link(module, ["main", "enzympy.atexit", *destructors], {})
     for name in destructors:
         _Register(program["enzympy.atexit"])(program[name])
     libc = ctypes.CDLL(None)
@@ -84,15 +68,49 @@ def run_main(text: str, arguments: Sequence[str], libraries: Sequence[str] = ())
     libc.exit(0 if definition[1].endswith("void ") else status)
 
 
-def _load(libraries: Sequence[str]) -> None:
-    for library in libraries:
+def link(module: llvm.ModuleRef, exports: Iterable[str], imports: Mapping[str, int]) -> llvm.ResourceTracker:
+    """Compile a module and run its constructors. `imports` are addresses from modules linked before."""
+    text = str(module)
+    undefined = [each for each in _undefined(module) if imports.keys().isdisjoint(spellings(each.name))]
+    weak = [value for value in undefined if value.linkage == llvm.Linkage.external_weak]
+    _refuse_if_used([value.name for value in undefined if value.linkage != llvm.Linkage.external_weak], text)
+    builder = (
+        llvm.JITLibraryBuilder().add_ir(_with_null_for(weak, module)).add_ir(_ATEXIT).add_current_process()
+    )
+    if "bfloat" in text and "@__truncsfbf2(" not in text:
+        builder.add_ir(_BFLOAT)
+    for name in exports:
+        builder.export_symbol(name)
+    for name, address in imports.items():
+        builder.import_symbol(name, address)
+    try:
+        return builder.link(_compiler(), f"program{next(_NUMBERS)}")
+    except RuntimeError:  # The JIT has printed the cause.
+        raise EnzympyError("the JIT cannot link this program", hint="use -filetype=obj") from None
+
+
+def spellings(name: str) -> tuple[str, str]:
+    """What the JIT calls a symbol: as a rule, and if it is thread-local."""
+    return name, f"__emutls_v.{name}"
+
+
+@cache
+def _compiler() -> llvm.LLJIT:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    llvm.initialize_native_asmparser()
+    return llvm.create_lljit_compiler()
+
+
+def load_libraries(libraries: Sequence[str]) -> None:
+    for library in [*_LIBRARIES, *libraries]:
         try:
             llvm.load_library_permanently(library)
         except RuntimeError as error:
             raise EnzympyError(f"cannot load a library: {error}") from None
 
 
-def _for_this_machine(text: str) -> llvm.ModuleRef:
+def for_this_machine(text: str) -> llvm.ModuleRef:
     module = parse(hide_foreign_features(text))
     host = llvm.get_process_triple()
     if llvm.get_triple_parts(module.triple).Arch != llvm.get_triple_parts(host).Arch:

@@ -34,7 +34,8 @@ def errors_at(frames: Callable[[], list[Frame]]) -> Iterator[None]:
     try:
         yield
     except EnzympyError as error:
-        raise EnzympyError(error.reason, hint=error.hint, frames=error.frames + frames()) from None
+        error.frames += frames()
+        raise EnzympyError(error.reason, hint=error.hint, frames=error.frames, kind=error.kind) from None
 
 
 def rewrite(

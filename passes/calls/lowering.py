@@ -75,6 +75,7 @@ class _Lowering:
         self.inner = {name: self._hosts_within(host) for name, host in self.hosts.items()}
         self.replayed, self.reversed = self._targets_of("fwdsplit"), self._targets_of("reverse")
         self.nested = {name for inner in self.inner.values() for name in inner}
+        self.nested.update(self.hosts if options.differentiable else ())
         self._pointees: dict[str, list[Type | None]] = {}
         self.halves: dict[str | None, dict[Request, list[Frame]]] = defaultdict(dict)
         """By key, the requests of split reverse mode, each with the position of a call."""
@@ -88,7 +89,7 @@ class _Lowering:
                 self._lower_host(host, SITES if self.inner[name] else keys)
         self._check_halves()
         self._define_markers()
-        if finished := not any(map(self._calls, self.hosts.values())):
+        if finished := not self.options.differentiable and not any(map(self._calls, self.hosts.values())):
             annotations.remove_globals(self.module)
             small_calls.lower_late(self.module)
         self.engine.finish(self.done)

@@ -75,7 +75,7 @@ def analyze(text: str, request: Request, options: Options) -> tuple[Activities, 
     """Also returns the listings of the functions that are reached, in the order of the module."""
     user, module = Module(text), _Tracked(text)
     annotations.apply(user, options)
-    program = Program(_Unoptimized(Registrations(user), request.function, module), request)
+    program = Program(_Unoptimized(Registrations(user, options), request.function, module), request)
     listings = {
         function: [(name, list(map(module.follow, lines))) for name, lines in blocks]
         for function, blocks in module.listings.items()

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from enzympy.analysis import kinds
-from enzympy.diagnostics import EnzympyError
+from enzympy.diagnostics import EnzympyError, ErrorKind
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import zero
 from enzympy.ir.types import I8, VOID, ArrayType, Type
@@ -152,7 +152,7 @@ def is_needed(sweep: Sweep, call: Instruction) -> bool:
 
 def _refusal(program: Program, call: Instruction, reason: str, hint: str) -> EnzympyError:
     frames = program.frames(Refusal(reason, at=call, hint=hint))
-    return EnzympyError(reason, hint=hint, frames=frames)
+    return EnzympyError(reason, hint=hint, frames=frames, kind=ErrorKind.NO_SHADOW)
 
 
 def _shadow(sweep: Sweep, value: Value, twin: Value, tangent: Value | None) -> Value:
