@@ -8,7 +8,16 @@ if TYPE_CHECKING:
     from enzympy.passes.activity import Activities
     from enzympy.passes.typeanalysis import Types
 
-LEVERS = ("undo", "stencils", "unobserved", "inline-libm", "versioning", "speculation", "long-blocks")
+LEVERS = (
+    "undo",
+    "checkpoints",
+    "stencils",
+    "unobserved",
+    "inline-libm",
+    "versioning",
+    "speculation",
+    "long-blocks",
+)
 """Optimisations that can be switched off, to find out which one is at fault."""
 
 
@@ -41,6 +50,8 @@ class Options:
     """A missing derivative stops the program when it is reached, and not the build."""
     fast_math: bool = True
     """Whether derivative arithmetic may be reassociated and contracted."""
+    budget: int = 256 << 20
+    """The bytes of tape after which a long loop is checkpointed."""
     disabled: frozenset[str] = frozenset()
     """Those of `LEVERS` that are switched off."""
     warn: Callable[[str], None] = lambda message: None

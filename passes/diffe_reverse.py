@@ -5,6 +5,7 @@
 3. `tape_plan` chooses the writes that are cheaper to undo than the loads they spoil are to store.
 4. `reverse_flow` links the reverse blocks.
 5. `tape_plan` chooses what to store, and `taping` stores it and recomputes the rest.
+6. `checkpoints` lets long loops drop their part of the tape.
 """
 
 from collections.abc import Collection
@@ -12,9 +13,9 @@ from collections.abc import Collection
 from enzympy.ir import types
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import number, poison
-from enzympy.ir.parser import symbol
 from enzympy.ir.types import I64, PTR, VOID
 from enzympy.ir.values import Function, Instruction
+from enzympy.passes.checkpoints.checkpointing import Checkpointing
 from enzympy.passes.registered import custom_rules
 from enzympy.passes.reverse.adjoints import ReverseSweep
 from enzympy.passes.reverse.augment import AugmentedSweep
@@ -32,6 +33,7 @@ def differentiate(derivation: Derivation, disabled: Collection[str]) -> tuple[li
         function: AugmentedSweep(derivation, function) for function in derivation.activities.functions
     }
     overwrites = Overwrites(derivation, forwards)
+    checkpointing = Checkpointing(overwrites, "checkpoints" not in disabled)
     for forward in forwards.values():
         forward.run()
     reverses = {
@@ -44,6 +46,7 @@ def differentiate(derivation: Derivation, disabled: Collection[str]) -> tuple[li
 
     planner = Planner(reverses, overwrites)
     undone = (0 if "undo" in disabled else planner.choose_undone()) | custom_rules.writes_to_undo(overwrites)
+    undone |= checkpointing.locals_to_keep()
     for write in overwrites.listed(undone):
         assert write.instruction
         _undo(reverses[write.instruction.block.function], write, planner.needs_redo(write))
@@ -52,16 +55,18 @@ def differentiate(derivation: Derivation, disabled: Collection[str]) -> tuple[li
         for mark in flow.sweep.marks.values():
             mark.erase()
         flow.link()
+    checkpointing.ask_for_inputs(flows)
 
     stored = planner.choose_stored(undone)
     tapings = {function: Taping(flow, stored) for function, flow in flows.items()}
     for taping in tapings.values():
         taping.run()
-    functions = []
-    for function, reverse in reverses.items():
-        forward = reverse.forward
+    for forward in forwards.values():
         for original, record in forward.records.items():
             record.set_operand(1, number(I64, tapings[forward.calls[original].callee].record_size))
+    functions = checkpointing.finish(tapings)
+    for function, reverse in reverses.items():
+        forward = reverse.forward
         function.name, reverse.function.suffix = forward.interface.name, function.suffix
         if forward.keeps_frame:
             _append(reverse)
@@ -79,7 +84,7 @@ def _undo(reverse: ReverseSweep, write: Write, needs_redo: bool) -> None:
         return
     b = forward.b.at(at)
     if write.undo is Undo.DEFER:
-        tape.defer(b, forward.tape, symbol(at.callee, PTR), at.arguments)
+        forward.defer(at, at.arguments)
         if at.opcode == "invoke":
             at.set_operand(0, number(PTR, 0))
         else:

@@ -48,5 +48,7 @@ class Request(NamedTuple):
     differentiable: bool = False
     """Another request will differentiate the result of this one."""
     variant: Variant | None = None
+    budget: int | None = None
+    """The bytes of tape after which its loops are checkpointed, if the user said so."""
     shadows: tuple[tuple[str, ...], ...] = ()
     """Globals that have shadows for this request alone: the name of each, then those of its shadows."""

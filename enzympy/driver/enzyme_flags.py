@@ -25,6 +25,7 @@ def _levers(text: str) -> frozenset[str]:
 
 FLAGS = {
     "enzympy-disable": Flag(click.types.FuncParamType(_levers), "disabled"),
+    "enzympy-tape-budget": Flag(click.IntRange(0, 1 << 62), "budget"),
     "type-analysis-func": Flag(click.STRING, "type_analysis_func"),
     "activity-analysis-func": Flag(click.STRING, "activity_analysis_func"),
     "activity-analysis-inactive-args": Flag(click.BOOL, "inactive_arguments"),

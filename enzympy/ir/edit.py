@@ -1,6 +1,6 @@
 """Changes to control flow that keep a function in SSA form."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from enzympy.ir.values import Block, Function, Instruction, Value
@@ -47,6 +47,19 @@ def split_before(instruction: Instruction) -> Block:
         for phi in successor.phis:
             phi.blocks = [tail if block is head else block for block in phi.blocks]
     return tail
+
+
+def copy_blocks(
+    originals: Iterable[Block], function: Function, values: Mapping[Value, Value]
+) -> tuple[dict[Block, Block], dict[Instruction, Instruction]]:
+    """Copy blocks into a function. The copies use each other, and `values` in place of its keys."""
+    blocks = {block: function.add_block(block.name) for block in originals}
+    copies = {each: blocks[block].insert(each.copy()) for block in blocks for each in block}
+    mapped: dict[Value, Value] = {**values, **dict[Value, Value](copies.items())}
+    for copy in copies.values():
+        copy.set_operands(mapped.get(each, each) for each in copy.operands)
+        copy.blocks = [blocks.get(block, block) for block in copy.blocks]
+    return blocks, copies
 
 
 def keep_blocks(function: Function, kept: Iterable[Block]) -> None:

@@ -138,6 +138,14 @@ def effects_of(name: str, roles: tuple[Role, ...] = tuple(Role)) -> Effects | No
     return next((effects for pattern, effects in rows if re.fullmatch(pattern, name)), None)
 
 
+def is_output(name: str) -> bool:
+    """Whether a function of the C++ library writes to the stream that it is passed first, and to no other."""
+    stream = r"_ZNSo(?!5tellp).*|_ZSt(16__ostream_insert|4endl|5flush|ls).*|_ZNSt3__113basic_ostream.*"
+    return bool(
+        re.fullmatch(rf"{stream}|_ZNKSt5ctypeIcE13_M_widen_initEv|_ZNSt9basic_iosIc.*5clearE.*", name)
+    )
+
+
 def returns_its_string(name: str, result_attributes: str) -> bool:
     """A method of `std::string` that returns a reference to a string returns `*this`."""
     is_method = re.match(r"_ZNSt(7__cxx11|3__1)12basic_string", name)

@@ -23,14 +23,19 @@ def lookup(outer: Builder, header: Value, address: Value) -> Value:
         if b := made.builder:
             own, bits = made.parameters[0], b.bits(made.parameters[1])
             table = tape.word(b, own, tape.GHOSTS)
+
+            def allocate(size: int) -> Value:
+                keeper = tape.get(b, own, tape.KEEPER)
+                return tape.allocate_zeroed(b, b.select(is_null(b, keeper), own, keeper), size)
+
             with b.when(is_null(b, b.load(PTR, table)), unlikely=True):
-                b.store(tape.allocate_zeroed(b, own, 8 * BUCKETS), table)
+                b.store(allocate(8 * BUCKETS), table)
             number, link = b.binary("lshr", bits, PAGE_BITS), b.local(PTR)
             b.store(b.index(b.load(PTR, table), b.binary("urem", number, BUCKETS), PTR), link)
             with b.forever() as found:
                 # A page is its successor in the bucket, its number, and then its bytes.
                 with b.when(is_null(b, b.load(PTR, b.load(PTR, link))), unlikely=True):
-                    fresh = tape.allocate_zeroed(b, own, 16 + (1 << PAGE_BITS))
+                    fresh = allocate(16 + (1 << PAGE_BITS))
                     b.store(number, tape.word(b, fresh, 1))
                     b.store(fresh, b.load(PTR, link))
                 page = b.load(PTR, b.load(PTR, link))

@@ -1,16 +1,16 @@
 """Support functions, each emitted into a module the first time that it is needed."""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from enzympy.ir.builder import Builder, start_function
+from enzympy.ir.builder import Builder, Operand, start_function
 from enzympy.ir.constants import number, zero
 from enzympy.ir.module import Module
 from enzympy.ir.parser import symbol
 from enzympy.ir.types import I1, I32, I64, PTR, VOID, Type
-from enzympy.ir.values import Parameter, Value
+from enzympy.ir.values import Instruction, Parameter, Value
 
 PREFIX = "enzympy."
 INLINE = "alwaysinline nounwind"
@@ -35,6 +35,24 @@ def helper(
     builder, function = start_function(module, name, result, parameters, suffix)
     yield Helper(name, builder, function.parameters)
     module.define(function)
+
+
+def outlined(
+    name: str, result: Type = VOID, suffix: str = "noinline nounwind"
+) -> Callable[[Callable[..., Value | None]], Callable[..., Instruction]]:
+    """Make a function that emits code emit a support function with that code, and a call of it."""
+
+    def decorate(emit_body: Callable[..., Value | None]) -> Callable[..., Instruction]:
+        def call(outer: Builder, *operands: Operand) -> Instruction:
+            parameters = [each.type if isinstance(each, Value) else I64 for each in operands]
+            with helper(outer.module, name, result, parameters, suffix) as made:
+                if b := made.builder:
+                    b.ret(emit_body(b, *made.parameters))
+            return outer.call(made.name, result, *operands)
+
+        return call
+
+    return decorate
 
 
 def text(module: Module, content: str) -> Value:

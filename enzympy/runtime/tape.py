@@ -14,10 +14,12 @@ from enzympy.ir.constants import number, zero
 from enzympy.ir.parser import symbol
 from enzympy.ir.types import I32, I64, PTR, VOID
 from enzympy.ir.values import Instruction, Value
-from enzympy.runtime.helpers import COLD, INLINE, PREFIX, fail_if, helper, is_null, is_set
+from enzympy.runtime.helpers import COLD, INLINE, PREFIX, fail_if, helper, is_null, is_set, outlined
 
 # The words of a tape's header. CHUNKS, SPARE, DEFERRED and REDO are lists linked by their first word.
-NEXT, END, CHUNKS, SPARE, TOTAL, DEFERRED, REDO, GHOSTS, RECORD = range(9)
+NEXT, END, CHUNKS, TOTAL, DEFERRED, REDO, SPARE, GHOSTS, KEEPER, MODE, RECORD = range(11)
+"""KEEPER and MODE belong to checkpointing. A keeper is also a tape, which is never rewound."""
+MARK_WORDS = SPARE
 HEADER_BYTES = 128
 TYPE = types.array(512, I64)
 """The header and the first buffer."""
@@ -35,21 +37,25 @@ def word(b: Builder, block: Value, index: int) -> Value:
     return b.index(block, 8 * index)
 
 
-def _get(b: Builder, block: Value, index: int, type_: types.Type = PTR) -> Value:
+def get(b: Builder, block: Value, index: int, type_: types.Type = PTR) -> Instruction:
     return b.load(type_, word(b, block, index))
 
 
-def _push(b: Builder, head: Value, node: Value) -> None:
+def put(b: Builder, block: Value, index: int, value: Value) -> None:
+    b.store(value, word(b, block, index))
+
+
+def push(b: Builder, head: Value, node: Value) -> None:
     b.store(b.load(PTR, head), node)
     b.store(node, head)
 
 
 @contextmanager
-def _draining(b: Builder, head: Value) -> Iterator[Value]:
+def draining(b: Builder, head: Value, end: Value = NULL) -> Iterator[Value]:
     """Loop over a list, taking each node off first."""
     with b.forever() as done:
         node = b.load(PTR, head)
-        b.leave_if(is_null(b, node), done)
+        b.leave_if(b.compare("eq", node, end), done)
         b.store(b.load(PTR, node), head)
         yield node
 
@@ -79,10 +85,10 @@ def allocate(b: Builder, tape: Value, size: Operand) -> Instruction:
         if body := made.builder:
             header, wanted = made.parameters
             rounded = body.binary("and", body.add(wanted, 7), -8)
-            room = body.distance(_get(body, header, END), _get(body, header, NEXT))
+            room = body.distance(get(body, header, END), get(body, header, NEXT))
             with body.when(body.compare("ult", room, rounded), unlikely=True):
                 _grow(body, header, rounded)
-            start = _get(body, header, NEXT)
+            start = get(body, header, NEXT)
             body.store(body.index(start, rounded), word(body, header, NEXT))
             body.ret(start)
     return b.call(made.name, PTR, tape, size)
@@ -98,19 +104,19 @@ def _grow(outer: Builder, tape: Value, size: Value) -> None:
     with helper(outer.module, "tape.grow", VOID, [PTR, I64], COLD) as made:
         if b := made.builder:
             header, wanted = made.parameters
-            needed, total = b.add(wanted, CHUNK_HEADER_BYTES), _get(b, header, TOTAL, I64)
+            needed, total = b.add(wanted, CHUNK_HEADER_BYTES), get(b, header, TOTAL, I64)
 
             def use(chunk: Value, length: Value) -> None:
-                _push(b, word(b, header, CHUNKS), chunk)
+                push(b, word(b, header, CHUNKS), chunk)
                 b.store(b.index(chunk, CHUNK_HEADER_BYTES), word(b, header, NEXT))
                 b.store(b.index(chunk, length), word(b, header, END))
                 b.store(b.add(total, length), word(b, header, TOTAL))
                 b.ret()
 
-            with b.when(b.compare("eq", total, 0)):
+            with b.when(b.binary("and", b.compare("eq", total, 0), is_null(b, get(b, header, SPARE)))):
                 b.store(_exchange_parked(b, NULL), word(b, header, SPARE))
-            with _draining(b, word(b, header, SPARE)) as chunk:
-                length = _get(b, chunk, 1, I64)
+            with draining(b, word(b, header, SPARE)) as chunk:
+                length = get(b, chunk, 1, I64)
                 with b.when(b.compare("uge", length, needed)):
                     use(chunk, length)
                 b.call("free", VOID, chunk)
@@ -143,11 +149,16 @@ def defer(b: Builder, tape: Value, release: Value, arguments: list[Value]) -> In
             node = allocate(body, header, 8 * (1 + len(call)))
             for index, value in enumerate(call, 1):
                 body.store(value, word(body, node, index))
-            _push(body, word(body, header, DEFERRED), node)
+            push(body, word(body, header, DEFERRED), node)
             body.ret()
+    return b.call(made.name, VOID, tape, release, *as_words(b, arguments))
+
+
+def as_words(b: Builder, arguments: list[Value]) -> list[Value]:
+    """The arguments of a deferred call: a pointer and two integers."""
     words = [*(b.resize(b.bits(value), I64) for value in arguments[1:]), zero(I64), zero(I64)]
     first = arguments[0] if arguments[0].type.is_pointer else b.reinterpret(b.resize(arguments[0], I64), PTR)
-    return b.call(made.name, VOID, tape, release, first, *words[:2])
+    return [first, *words[:2]]
 
 
 def redo_later(b: Builder, tape: Value, address: Value, size: Operand) -> None:
@@ -159,23 +170,41 @@ def redo_later(b: Builder, tape: Value, address: Value, size: Operand) -> None:
             body.store(target, word(body, node, 1))
             body.store(length, word(body, node, 2))
             body.copy(word(body, node, 3), target, length)
-            _push(body, word(body, header, REDO), node)
+            push(body, word(body, header, REDO), node)
             body.ret()
     b.call(made.name, VOID, tape, address, size)
 
 
-def close_tape(outer: Builder, tape: Value) -> None:
-    with helper(outer.module, "tape.close", VOID, [PTR], "nounwind") as made:
-        if b := made.builder:
-            (header,) = made.parameters
-            with _draining(b, word(b, header, REDO)) as node:
-                b.copy(_get(b, node, 1), word(b, node, 3), _get(b, node, 2, I64))
-            with _draining(b, word(b, header, DEFERRED)) as node:
-                b.call(_get(b, node, 1), VOID, _get(b, node, 2), _get(b, node, 3, I64), _get(b, node, 4, I64))
-            with b.when(is_set(b, _get(b, header, CHUNKS))):
-                _park(b, header)
-            b.ret()
-    outer.call(made.name, VOID, tape)
+def used_bytes(b: Builder, tape: Value) -> Value:
+    return b.sub(get(b, tape, TOTAL, I64), b.distance(get(b, tape, END), get(b, tape, NEXT)))
+
+
+def _run_deferred(b: Builder, node: Value) -> None:
+    b.call(get(b, node, 1), VOID, get(b, node, 2), get(b, node, 3, I64), get(b, node, 4, I64))
+
+
+def mark(b: Builder, tape: Value, place: Value) -> None:
+    b.copy(place, tape, 8 * MARK_WORDS)
+
+
+@outlined("tape.rewind")
+def rewind(b: Builder, header: Value, place: Value) -> None:
+    """Release all that came after a mark. Its writes are not redone."""
+    with draining(b, word(b, header, DEFERRED), get(b, place, DEFERRED)) as node:
+        _run_deferred(b, node)
+    with draining(b, word(b, header, CHUNKS), get(b, place, CHUNKS)) as chunk:
+        push(b, word(b, header, SPARE), chunk)
+    b.copy(header, place, 8 * MARK_WORDS)
+
+
+@outlined("tape.close", suffix="nounwind")
+def close_tape(b: Builder, header: Value) -> None:
+    with draining(b, word(b, header, REDO)) as node:
+        b.copy(get(b, node, 1), word(b, node, 3), get(b, node, 2, I64))
+    with draining(b, word(b, header, DEFERRED)) as node:
+        _run_deferred(b, node)
+    with b.when(b.binary("or", is_set(b, get(b, header, CHUNKS)), is_set(b, get(b, header, SPARE)))):
+        _park(b, header)
 
 
 def _park(b: Builder, header: Value) -> None:
@@ -183,14 +212,14 @@ def _park(b: Builder, header: Value) -> None:
     total, spare = word(b, header, TOTAL), word(b, header, SPARE)
 
     def free_spares() -> None:
-        with _draining(b, spare) as chunk:
+        with draining(b, spare) as chunk:
             b.call("free", VOID, chunk)
 
     free_spares()
-    with _draining(b, word(b, header, CHUNKS)) as chunk:
+    with draining(b, word(b, header, CHUNKS)) as chunk:
         with_older = b.load(I64, total)
-        b.store(b.sub(with_older, _get(b, chunk, 1, I64)), total)
-        _push(b, spare, chunk)
+        b.store(b.sub(with_older, get(b, chunk, 1, I64)), total)
+        push(b, spare, chunk)
         with b.when(b.compare("ugt", with_older, KEPT_BYTES)):
             free_spares()
     b.store(_exchange_parked(b, b.load(PTR, spare)), spare)

@@ -134,6 +134,7 @@ class CallSite:
             width=self.width,
             may_switch_off="enzyme_runtime_activity" in self.options,
             variant=self.variant,
+            budget=self.cursor.constant("enzyme_checkpoint") if "enzyme_checkpoint" in self.options else None,
         )
         return request if self.is_half else self._specialized(request)
 

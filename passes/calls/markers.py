@@ -23,7 +23,7 @@ RESULTS = {
     "enzyme_dup_return": Activity.DUP,
 }
 BATCH_KINDS = ("enzyme_scalar", "enzyme_vector", "enzyme_buffer")
-WITH_OPERAND = ("enzyme_width", "enzyme_tape", "enzyme_allocated")
+WITH_OPERAND = ("enzyme_width", "enzyme_tape", "enzyme_allocated", "enzyme_checkpoint")
 FLAGS = (
     "enzyme_primal_return",
     "enzyme_noret",

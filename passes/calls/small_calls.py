@@ -13,17 +13,29 @@ from enzympy.passes.calls.markers import convert
 from enzympy.passes.calls.results import assemble, scalar_types, sret_type
 from enzympy.passes.locations import Refusal
 from enzympy.passes.registered import marks, type_hints
-from enzympy.passes.registered.registrations import IGNORE, INACTIVE, ITERATION
+from enzympy.passes.registered.registrations import CHECKPOINT, IGNORE, INACTIVE, ITERATION
 from enzympy.runtime.small_tapes import TAPE_BYTES
 
 _EARLY = re.compile("__enzyme_(augmentsize|virtualreverse|call_inactive)")
 _ITERATION = re.compile(ITERATION + r"\b")
-_LATE = re.compile("|".join([type_hints.CALL.pattern, IGNORE, _ITERATION.pattern]))
+_LATE = re.compile("|".join([type_hints.CALL.pattern, IGNORE, CHECKPOINT, _ITERATION.pattern]))
 
 
 def lower_early(module: Module) -> None:
     """Replace those that entry points may depend on."""
     entry_calls.rewrite(module, module.symbols, _EARLY, _lower_early)
+    entry_calls.rewrite(module, module.symbols, re.compile(CHECKPOINT), _read_budget)
+
+
+def _read_budget(b: Builder, call: Instruction) -> None:
+    budget = tracing.constant_of(b.module, call.operands[0]) if len(call.arguments) == 1 else None
+    if budget is None or budget < 0:
+        hint = "pass the bytes of tape that it may keep, as an integer literal"
+        raise Refusal(f"the operand of @{call.callee} is not a constant size", at=call, hint=hint)
+    call.set_operand(0, number(call.operands[0].type, budget))
+    call.suffix = (
+        " nounwind willreturn memory(inaccessiblemem: readwrite)"  # The loop is optimised as before.
+    )
 
 
 def _lower_early(b: Builder, call: Instruction) -> None:

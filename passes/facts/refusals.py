@@ -68,7 +68,7 @@ def _why_active(activities: Activities, call: Instruction) -> str | None:
     ]
     if any(map(activities.is_varied, carriers)):
         return "is passed an active value"
-    if _is_library_method(program, call):
+    if is_library_method(program, call):
         return None
     varied = activities.varied_objects()
     if "memory(none)" not in attributes and _reach(activities, call.arguments) & varied:
@@ -88,7 +88,7 @@ def _is_whole_number(activities: Activities, value: Value) -> bool:
     return value.type.is_integer and activities.types.of(value) & everywhere == everywhere
 
 
-def _is_library_method(program: Program, call: Instruction) -> bool:
+def is_library_method(program: Program, call: Instruction) -> bool:
     """A virtual call on a stream, a facet or an exception, such as the `widen` inside `std::endl`."""
     if isinstance(call.operands[-1], Constant) or not call.arguments:
         return False

@@ -8,6 +8,7 @@ from enzympy.analysis.cfg import Cfg, Loop
 from enzympy.ir.builder import Builder
 from enzympy.ir.values import Function, Instruction, Value
 from enzympy.passes.preparation.simplify import address_of
+from enzympy.passes.registered.registrations import CHECKPOINT
 from enzympy.passes.request import Mode
 from enzympy.passes.sweeps.derivation import Derivation
 from enzympy.rules import maths
@@ -82,6 +83,7 @@ def _is_unobserved(derivation: Derivation) -> bool:
     return not written & pointers.visible and not any(
         program.role(call) in (Role.INERT, Role.UNKNOWN, Role.CUSTOM)
         and not call.callee.startswith(("llvm.", "enzympy."))
+        and CHECKPOINT not in call.callee
         and "noreturn" not in program.attributes(call)
         for call in derivation.activities.instructions
     )

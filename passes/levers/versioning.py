@@ -53,15 +53,11 @@ def duplicate(b: Builder, loop: Loop, usual: Value) -> dict[Instruction, Instruc
     preheader, function = b.block, b.block.function
     for value in (value for block in loop.blocks for value in block):
         _leave_through_memory(b, loop, value)
-    blocks = {block: function.add_block(block.name) for block in loop.blocks}
-    copies = {each: blocks[block].insert(each.copy()) for block in loop.blocks for each in block}
+    blocks, copies = edit.copy_blocks(loop.blocks, function, {})
 
     def mapped(value: Value) -> Value:
         return copies.get(value, value) if isinstance(value, Instruction) else value
 
-    for copy in copies.values():
-        copy.set_operands(map(mapped, copy.operands))
-        copy.blocks = [blocks.get(block, block) for block in copy.blocks]
     for after in dict.fromkeys(to for block in loop.blocks for to in block.successors if to not in blocks):
         for phi in after.phis:
             phi.set_incoming(phi.edges() + [(mapped(v), blocks[s]) for v, s in phi.edges() if s in blocks])

@@ -20,6 +20,7 @@ from enzympy.rules import jacobian, library
 from enzympy.rules.library import Effects, Role
 
 INACTIVE, IGNORE, ITERATION = '"enzyme_inactive"', "__enzyme_ignore_derivatives", "__enzyme_iter"
+CHECKPOINT = "__enzyme_checkpoint"
 RULE_KINDS = ("enzyme_derivative", "enzyme_augment", "enzyme_gradient", "enzyme_splitderivative")
 _ADDRESS = re.compile(rf'@({NAME})(?![-\w$.("]| = )')
 _FUNCTION_OPERAND = r"__enzyme_(?:autodiff|fwd|augment|reverse|error)[^(\n]*\(ptr [^,%]*,"
@@ -249,7 +250,7 @@ def _types(*values: Value) -> list[Type]:
 
 
 def _only_informs(name: str) -> bool:
-    return bool(type_hints.CALL.search(name)) or IGNORE in name or name == ITERATION
+    return bool(type_hints.CALL.search(name)) or IGNORE in name or CHECKPOINT in name or name == ITERATION
 
 
 def _is_known(call: Instruction) -> bool:

@@ -53,6 +53,9 @@ class AugmentedSweep(Sweep):
         self.jacobians: dict[Instruction, Jacobian] = {}
         self.custom_calls: dict[Instruction, custom_rules.Augmented] = {}
         self.countings: dict[Loop, Counting] = {}
+        self.checkpointed: list[Loop] = []
+        self.deferred: dict[Instruction, Instruction] = {}
+        """The calls that put off a `free` of a block or of its shadow, each with the `free`."""
 
     def run(self) -> None:
         super().run()
@@ -96,7 +99,7 @@ class AugmentedSweep(Sweep):
         twin, primal = (linear.looks_like_pointer(b, each) for each in (word, segment.of(b, load)))
         return b.select(b.binary("and", twin, primal), word, 0)
 
-    def shadow_of_local(self, alloca: Instruction) -> Value:
+    def shadow_of_local(self, alloca: Instruction) -> Instruction:
         if self.keeps_frame and _is_static(alloca):
             return super().shadow_of_local(alloca)
         return self.allocate(size_of_local(self.b, alloca))
@@ -105,7 +108,10 @@ class AugmentedSweep(Sweep):
         if call.callee == tape.DEFER:
             super().free_shadow(call, arguments)
         else:
-            tape.defer(self.b, self.tape, symbol(call.callee, PTR), arguments)
+            self.defer(call, arguments)
+
+    def defer(self, free: Instruction, arguments: list[Value]) -> None:
+        self.deferred[tape.defer(self.b, self.tape, symbol(free.callee, PTR), arguments)] = free
 
     def move_to_tape(self, alloca: Instruction) -> None:
         """Make a local variable outlive its function."""

@@ -37,13 +37,14 @@ class Taping:
         self._copies: dict[Value, Value] = {}
         self._spill = ""
         self.record_size = 0
+        self.links: dict[Loop, tuple[Instruction, Instruction]] = {}
+        """For each loop with a list, the record of the iteration before: forward, and in reverse."""
 
     def run(self) -> None:
         for loop in reversed(self.cfg.loops):
             if self._stored[loop]:
-                (self._save_in_arrays if self.forward.countings[loop].known_before else self._save_in_list)(
-                    loop
-                )
+                counted = self.forward.countings[loop].known_before and loop not in self.forward.checkpointed
+                (self._save_in_arrays if counted else self._save_in_list)(loop)
         if self.forward.keeps_frame:
             self._save_in_locals()
         else:
@@ -131,13 +132,15 @@ class Taping:
         assert start
         b = self.forward.b.at(start)
         record = self.forward.allocate(self._lay_out(self._stored[loop], 8))
-        b.store(b.phi(loop.header, PTR, [(number(PTR, 0), counting.preheader), (record, latch)]), record)
+        previous = b.phi(loop.header, PTR, [(number(PTR, 0), counting.preheader), (record, latch)])
+        b.store(previous, record)
         self._save_in_record(self._stored[loop], record)
         newest = b.phi(counting.after, PTR, [(record, latch)])
         self._stored[loop.parent].append(newest)
         self._records[loop] = current = b.phi(reverse.header, PTR)
         older = b.at(reverse.back_edge.terminator).load(PTR, current)
         current.set_incoming([(newest, reverse.preheader), (older, reverse.back_edge)])
+        self.links[loop] = previous, older
 
     # The reverse half
 
@@ -208,9 +211,7 @@ class Taping:
         copy = value.copy([self._fetch(operand, before) for operand in value.operands])
         if copy.is_call and "memory(none)" not in copy.suffix:
             copy.suffix = " nounwind willreturn memory(none)"  # errno was set the first time.
-        self.scopes.copy(value, copy)
-        if value in self.forward.derivation.exact:
-            self.forward.derivation.exact.add(copy)
+        self.forward.derivation.copy_facts(value, copy)
         return self._builder(before).insert(copy)
 
     def _induction(self, phi: Instruction, before: Instruction) -> Value:

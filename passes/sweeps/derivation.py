@@ -70,6 +70,13 @@ class Derivation:
         active = any(map(self.activities.is_active, returned))
         return Interface(name, list(function.parameters), function.result, twin, active)
 
+    def copy_facts(self, original: Instruction, copy: Instruction) -> None:
+        self.scopes.copy(original, copy)
+        for values in (values for values in (self.masks, self.exact) if original in values):
+            values.add(copy)
+        if original in self.guards:
+            self.guards[copy] = self.guards[original]
+
     def result_type(self, interface: Interface) -> Type:
         extras = [interface.result] * (self.width.count * interface.returns_twin)
         extras += [self.width.type(interface.result)] * (interface.returns_active and self.is_forward)

@@ -55,8 +55,10 @@ class ShadowMemory:
     def read(self, b: Builder, access: Instruction, direction: int, segment: Segment) -> Instruction:
         return self._access(b, access, direction, segment, None)
 
-    def write(self, b: Builder, access: Instruction, direction: int, segment: Segment, value: Value) -> None:
-        self._access(b, access, direction, segment, value)
+    def write(
+        self, b: Builder, access: Instruction, direction: int, segment: Segment, value: Value
+    ) -> Instruction:
+        return self._access(b, access, direction, segment, value)
 
     def _access(
         self, b: Builder, access: Instruction, direction: int, segment: Segment, value: Value | None

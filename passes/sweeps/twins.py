@@ -7,6 +7,7 @@ A pointer without a shadow is its own twin. In memory, and in values of other ty
 same, so that zeroed bytes are inactive whatever they hold.
 """
 
+from collections import defaultdict
 from collections.abc import Callable
 from itertools import product
 
@@ -19,7 +20,7 @@ from enzympy.passes.preparation.simplify import accessed
 from enzympy.passes.sweeps.derivation import Derivation
 from enzympy.passes.sweeps.shadow_memory import Segment, ShadowMemory, join_segments
 from enzympy.rules import moves
-from enzympy.rules.library import Role
+from enzympy.rules.library import Effects, Role
 from enzympy.runtime import helpers, tape
 from enzympy.runtime.models import CAPACITY
 
@@ -39,6 +40,10 @@ class TwinSweep:
         """Loads from shadows that could be repeated, each with the primal load that it mirrors."""
         self.stores_twin: dict[tuple[Instruction, int, kinds.Lane], Value] = {}
         """For bytes that may be a float or a pointer, the test that tells which a store wrote."""
+        self.new_shadows: dict[Instruction, list[tuple[Instruction, Instruction]]] = defaultdict(list)
+        """For each allocation, what allocates and what clears each of its shadows."""
+        self.shadow_writes: dict[Instruction, list[Instruction]] = defaultdict(list)
+        """For each store, what this sweep writes into the shadow."""
         self._twins: dict[Value, list[Value]] = {}
         self._unfinished: list[tuple[Instruction, Instruction, Callable[[Value], Value]]] = []
 
@@ -52,7 +57,7 @@ class TwinSweep:
         """The twin in a word of a shadow, or zero."""
         return word
 
-    def shadow_of_local(self, alloca: Instruction) -> Value:
+    def shadow_of_local(self, alloca: Instruction) -> Instruction:
         if self.function is self.program.root and not alloca.operands and alloca.element.size > MOST_ON_STACK:
             return self.allocate(alloca.element.size)
         return self.b.insert(alloca.copy())
@@ -112,7 +117,7 @@ class TwinSweep:
             return self.companion_phi(instruction, instruction.type, lambda value: self.twins(value)[n])
         if opcode == "alloca":
             shadow = self.shadow_of_local(instruction)
-            b.clear(shadow, size_of_local(b, instruction))
+            self.new_shadows[instruction].append((shadow, b.clear(shadow, size_of_local(b, instruction))))
             return shadow
         if role is Role.ALLOCATE:
             return self._allocate(instruction)
@@ -169,7 +174,7 @@ class TwinSweep:
             self.b.at(store)
             for n, segment in product(range(self.width.count), self.memory.segments(store)):
                 if content := self._stored(store, n, segment):
-                    self.memory.write(self.b, store, n, segment, content)
+                    self.shadow_writes[store].append(self.memory.write(self.b, store, n, segment, content))
 
     def _stored(self, store: Instruction, n: int, segment: Segment) -> Value | None:
         b, value, lane, shared = self.b, store.operands[0], segment.lane, self.activities.is_shared(store)
@@ -195,16 +200,13 @@ class TwinSweep:
     def _allocate(self, call: Instruction) -> Value:
         b, effects, objects = self.b, self.program.effects(call), self.derivation.pointers.of(call)
         assert effects
-        size: Value = number(I64, 1)
-        for index in effects.size:
-            size = b.mul(size, b.resize(call.operands[index], I64))
-        on_heap = objects & self.derivation.on_heap
+        size, on_heap = size_of_block(b, call, effects), objects & self.derivation.on_heap
         shadow = b.insert(plain_call(call, call.arguments)) if on_heap else call
         if objects & self.derivation.resized:  # `realloc` may let the block grow into its slack.
             size = b.call(CAPACITY, I64, shadow)
         size = b.select(helpers.is_null(b, shadow), 0, size)
         shadow = shadow if on_heap else self.allocate(size)
-        b.clear(shadow, size)
+        self.new_shadows[call].append((shadow, b.clear(shadow, size)))
         return shadow
 
     def allocate(self, size: Value | int) -> Instruction:
@@ -241,6 +243,13 @@ def plain_call(call: Instruction, arguments: list[Value]) -> Instruction:
     copy = Instruction("call", call.type, [*arguments, call.operands[-1]])
     copy.suffix = " builtin" if " builtin" in call.suffix else ""
     return copy
+
+
+def size_of_block(b: Builder, allocation: Instruction, effects: Effects) -> Value:
+    size: Value = number(I64, 1)
+    for index in effects.size:
+        size = b.mul(size, b.resize(allocation.operands[index], I64))
+    return size
 
 
 def size_of_local(b: Builder, alloca: Instruction) -> Value:

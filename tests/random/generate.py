@@ -26,7 +26,7 @@ CPP_FEATURES = ["vectors", "lambdas", "virtual_calls", "exceptions"]
 FEATURES = C_FEATURES + CPP_FEATURES
 SIZES = (2, 2, 2, 2, 3, 3, 3, 6)  # Statements at the top level. Most faults need few, and those are quick.
 USUAL_MODES = ["forward", "reverse"]
-MODES = [*USUAL_MODES, "width", "split", "second_order"]
+MODES = [*USUAL_MODES, "width", "split", "second_order", "checkpointed"]
 DEEPEST = 3
 
 

@@ -160,6 +160,21 @@ static void check_split(void) {
 }
 #endif
 
+#ifdef CHECK_CHECKPOINTED
+extern int enzyme_checkpoint;
+double __enzyme_autodiff(void *, ...);
+
+// With no budget, each iteration of each outer loop but its first and last is replayed.
+static void check_checkpointed(void) {
+  double d[INPUTS];
+  start("checkpointed");
+  seed_adjoints(0, d);
+  double of_s = __enzyme_autodiff((void *)tested, enzyme_checkpoint, 0, REVERSE_ARGUMENTS(d));
+  expect_final_memory();
+  expect_adjoints(0, of_s, d);
+}
+#endif
+
 #ifdef CHECK_SECOND_ORDER
 double __enzyme_autodiff(void *, ...);
 double __enzyme_fwddiff(void *, ...);
@@ -212,6 +227,9 @@ int main(void) {
 #endif
 #ifdef CHECK_SPLIT
   check_split();
+#endif
+#ifdef CHECK_CHECKPOINTED
+  check_checkpointed();
 #endif
 #ifdef CHECK_SECOND_ORDER
   check_second_order();

@@ -26,6 +26,9 @@ size_t __enzyme_augmentsize(void *, ...);
 
 double __enzyme_ignore_derivatives(double);
 
+/* In the body of a loop: checkpoint it once the tape has this many bytes. */
+void __enzyme_checkpoint(long bytes);
+
 /* The first `bytes` bytes at p hold values of this type. */
 void __enzyme_double(const void *p, long bytes);
 void __enzyme_float(const void *p, long bytes);

@@ -13,4 +13,4 @@ extern int enzyme_primal_return, enzyme_noret, enzyme_const_return, enzyme_activ
 
 /* About the whole call. */
 extern int enzyme_width, enzyme_interleave, enzyme_runtime_activity, enzyme_strong_zero;
-extern int enzyme_tape, enzyme_allocated, enzyme_nofree;
+extern int enzyme_tape, enzyme_allocated, enzyme_nofree, enzyme_checkpoint;

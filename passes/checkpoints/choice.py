@@ -1,0 +1,194 @@
+"""Chooses the loops that may drop their tape, and finds what a second run of each has to allow for.
+
+A loop is chosen if the user marked it, or if it is outermost and its iterations hand active values
+on to each other. It is given up if a replay could not be made to see what the first run saw.
+"""
+
+import re
+from collections.abc import Iterator
+from enum import Enum, auto
+from typing import NamedTuple
+
+from enzympy.analysis.cfg import Loop
+from enzympy.analysis.induction import exit_test
+from enzympy.ir.constants import integer_of
+from enzympy.ir.values import Function, Instruction
+from enzympy.passes.facts.layout import ACCESSES
+from enzympy.passes.facts.purity import is_pure
+from enzympy.passes.facts.refusals import is_library_method
+from enzympy.passes.levers.unobserved import sum_chain
+from enzympy.passes.preparation.simplify import address_of
+from enzympy.passes.registered.registrations import CHECKPOINT, ITERATION
+from enzympy.passes.request import Mode
+from enzympy.passes.reverse.overwrites import Overwrites, Undo
+from enzympy.rules import library
+from enzympy.rules.library import Role
+from enzympy.runtime import tape
+from enzympy.runtime.models import CAPACITY
+
+_FEW_ITERATIONS = 100_000
+_REPEATABLE = re.compile(rf"llvm\.|enzympy\.|.*(__enzyme_|{ITERATION})|str(n?len|n?cmp)$|(mem|b)cmp$")
+_STATEFUL = re.compile(rf"llvm\.(nvvm|amdgcn)|fesetround|enzympy\.(tape|checkpoint)|{re.escape(CAPACITY)}")
+
+
+class Step(Enum):
+    """What a replay does about an instruction."""
+
+    REPEAT = auto()
+    WRITE = auto()
+    SKIP = auto()
+    ALLOCATE = auto()
+    FREE = auto()
+
+
+class Chosen(NamedTuple):
+    function: Function
+    loop: Loop
+    budget: int
+    steps: dict[Instruction, Step]
+    """What a replay does not just repeat, and the later writes and frees that touch the loop's memory."""
+    objects: int
+
+
+class _Unfit(Exception):
+    def __init__(self, reason: str, at: Instruction | None) -> None:
+        self.reason, self.at = reason, at
+
+
+class Chooser:
+    """Made before the sweeps change anything."""
+
+    def __init__(self, overwrites: Overwrites) -> None:
+        self.overwrites, self.sweeps, self.derivation = overwrites, overwrites.sweeps, overwrites.derivation
+        self.program, self.pointers = overwrites.program, overwrites.pointers
+        self.activities, self.options = self.derivation.activities, self.program.registrations.options
+
+    def choose(self) -> list[Chosen]:
+        markers = [each for each in self.activities.instructions if CHECKPOINT in each.callee]
+        chosen = []
+        for function, loop, marker in self._candidates(self.program.root, markers, []):
+            budget = integer_of(marker.operands[0]) if marker else self.program.request.budget
+            try:
+                chosen.append(
+                    self._examine(function, loop, self.options.budget if budget is None else budget)
+                )
+            except _Unfit as unfit:
+                if budget is not None:
+                    where = self.program.position(unfit.at or marker or loop.header.terminator)
+                    self.options.warn(f"{where}: a loop keeps its whole tape, since {unfit.reason}")
+        return list({each.loop: each for each in chosen}.values())
+
+    def _candidates(
+        self, function: Function, markers: list[Instruction], callers: list[Function]
+    ) -> Iterator[tuple[Function, Loop, Instruction | None]]:
+        """No two of them are ever running at once."""
+        sweep = self.sweeps.get(function)
+        if not sweep or function in callers:
+            return
+        taken: set[Loop] = set()
+        for loop in (each for each in sweep.cfg.loops if each.header in sweep.live):
+            marker = next((each for each in markers if sweep.cfg.loop_of.get(each.block) is loop), None)
+            if loop.parent in taken:
+                taken.add(loop)
+            elif marker or (
+                not set(markers) & set(self._region(function, loop)) and self._is_long(function, loop)
+            ):
+                taken.add(loop)
+                yield function, loop, marker
+        for call in sweep.times:
+            callee, around = self.program.targets.get(call), sweep.cfg.loop_of[call.block]
+            if callee and len(self.program.callers[callee]) == 1 and around not in taken:
+                yield from self._candidates(callee, markers, [*callers, function])
+
+    def _region(self, function: Function, loop: Loop) -> list[Instruction]:
+        """What an iteration that completes may run."""
+        region, entered = [each for block in loop.blocks for each in block], set[Function]()
+        for instruction in region:
+            callee = self.program.targets.get(instruction)
+            if callee and callee not in entered:
+                entered.add(callee)
+                blocks = self.sweeps[callee].live if callee in self.sweeps else callee.blocks
+                region += [each for block in callee.blocks if block in blocks for each in block]
+        return region
+
+    def _is_long(self, function: Function, loop: Loop) -> bool:
+        """Whether it looks like a time loop, whose tape can be much larger than its data."""
+        is_active, region = self.activities.is_active, self._region(function, loop)
+        if self.program.request.budget is not None:
+            return any(map(is_active, region))
+        cfg, test = self.sweeps[function].cfg, exit_test(loop)
+        is_flat = all(cfg.loop_of.get(each.block) is loop for each in region)
+        if loop.parent or (is_flat and test and 0 < (integer_of(test.bound) or 0) <= _FEW_ITERATIONS):
+            return False
+        if any(is_active(phi) and not sum_chain(phi, loop) for phi in loop.header.phis):
+            return True
+        loaded = self.pointers.of_all([address_of(i) for i in region if i.opcode == "load" and is_active(i)])
+        return any(
+            self.pointers.of(address_of(store)) & loaded and not (is_flat and loop.defines(address_of(store)))
+            for store in region
+            if store.opcode == "store" and is_active(store.operands[0])
+        )
+
+    def _examine(self, function: Function, loop: Loop, budget: int) -> Chosen:
+        request, overwrites, region = self.program.request, self.overwrites, self._region(function, loop)
+        if request.mode is not Mode.REVERSE or request.differentiable:
+            raise _Unfit("split mode and higher derivatives are not checkpointed", None)
+        if any(each.block.function is function and not loop.defines(each) for each in region):
+            raise _Unfit("it calls its own function", None)
+        steps = {each: self._step(each) for each in region}
+        inside: dict[Instruction, Step] = {
+            each: step for each, step in steps.items() if step is not Step.REPEAT
+        }
+        footprints = {overwrites.footprints[each] for each in region if each in overwrites.footprints}
+        writes = {write.instruction: write.footprint for write in overwrites.writes}
+        footprints |= {writes[each] for each in inside if each in writes and inside[each] is Step.WRITE}
+        objects, threats = 0, 0
+        for footprint in footprints:
+            objects |= footprint.objects
+            threats |= overwrites.threats(loop.header.terminator, footprint)
+        later = {}
+        for write in overwrites.listed(threats):
+            at = write.instruction
+            if at and write.undo is not Undo.KEEP and not self._is_output(at):
+                later[at] = self._step(at)
+                if later[at] not in (Step.WRITE, Step.FREE):
+                    raise _Unfit(f"@{at.callee} may change its memory unseen", at)
+        phantoms = {each: Step.WRITE for each, call in self.pointers.phantoms.items() if call in later}
+        return Chosen(function, loop, budget, inside | later | phantoms, objects)
+
+    def _step(self, each: Instruction) -> Step:
+        effects = self.program.effects(each)
+        if each.opcode in ACCESSES:
+            self._check_access(each)
+            return Step.REPEAT if each.opcode == "load" else Step.WRITE
+        if not effects or is_pure(each) or effects.role in (Role.MATH, Role.INTERIOR):
+            return Step.REPEAT
+        if effects.role in (Role.COPY, Role.FILL):
+            return Step.WRITE
+        if effects.role is Role.FREE and each.callee != tape.DEFER:
+            return Step.FREE
+        if not _STATEFUL.match(each.callee):
+            if effects.role is Role.ALLOCATE and not self.pointers.of(each) & self.derivation.on_heap:
+                return Step.ALLOCATE
+            if effects.role in (Role.INERT, Role.UNKNOWN):
+                is_plain = "memory(none)" in self.program.attributes(each)
+                return Step.REPEAT if is_plain or _REPEATABLE.match(each.callee) else Step.SKIP
+        raise _Unfit(f"the call of @{each.callee} can be neither repeated nor skipped", each)
+
+    def _check_access(self, access: Instruction) -> None:
+        activities = self.activities
+        if access.opcode not in ("load", "store") or "atomic" in access.flags:
+            raise _Unfit("it shares memory with other threads", access)
+        if "volatile" in access.flags and self.pointers.of(address_of(access)) & self.pointers.visible:
+            raise _Unfit("a volatile access cannot be repeated", access)
+        if activities.touches_shadow(access) and activities.touches_twins(access):
+            if any(lane.may_be_float for lane in self.derivation.types.memory_lanes(access)):
+                raise _Unfit("the same bytes hold floats and pointers", access)
+            if activities.may_have_ghost(address_of(access)):
+                raise _Unfit("it keeps pointers to active data in memory that has no shadow", access)
+
+    def _is_output(self, call: Instruction) -> bool:
+        """Writing to a stream that was there before changes nothing but the stream."""
+        if not call.is_call or not (library.is_output(call.callee) or is_library_method(self.program, call)):
+            return False
+        return not self.pointers.of(call.operands[0]) & (self.pointers.stack | self.pointers.heap)
