@@ -103,7 +103,9 @@ def _roots(arguments: list[Argument]) -> list[str]:
 
 
 def _written(toolchain: Toolchain, original: str, units: list[Unit]) -> str:
-    paths = [toolchain.scratch(re.sub(r"(\.o)?\)?$", ".o", unit.name, count=1), unit.content) for unit in units]
+    paths = [
+        toolchain.scratch(re.sub(r"(\.o)?\)?$", ".o", unit.name, count=1), unit.content) for unit in units
+    ]
     if not read_file(original).startswith(ARCHIVES):
         return paths[0]
     toolchain.archive(archive := toolchain.scratch(original), paths)
