@@ -1,0 +1,1 @@
+"""Code that several threads run at once: OpenMP regions and GPU kernels."""

@@ -1,0 +1,173 @@
+"""Sorts the accesses to shared shadows into groups, and has each thread note what a group covers.
+
+`runtime/footprints.py` decides from that how the adjoints are added. A group is the loads, or the
+writes, that go through one base pointer in one function.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable
+from typing import NamedTuple
+
+from enzympy.analysis.cfg import Loop
+from enzympy.analysis.induction import induction_of
+from enzympy.analysis.regions import resolve
+from enzympy.ir.builder import Builder
+from enzympy.ir.constants import number
+from enzympy.ir.types import I64
+from enzympy.ir.values import Instruction, Value
+from enzympy.passes.facts.declared import tbaa_type
+from enzympy.passes.preparation.simplify import accessed, address_of
+from enzympy.passes.reverse.augment import AugmentedSweep
+from enzympy.passes.sweeps.shadow_memory import base_of
+from enzympy.passes.threads.sharing import Sharing, is_plain
+from enzympy.runtime import footprints
+from enzympy.runtime.footprints import UNBUFFERED, WRITTEN
+
+_EMPTY = (-1, 0, 0)
+"""The lowest address, the highest, and the number of floats."""
+
+
+class Group(NamedTuple):
+    base: Value
+    kind: int
+    accesses: list[Instruction]
+
+
+class Groups:
+    def __init__(self, sharing: Sharing) -> None:
+        self.activities, self.pointers = sharing.activities, sharing.pointers
+        self.types, self.width = self.activities.types, sharing.request.width
+        found: dict[Hashable, Group] = {}
+        for access in self.pointers.accesses:
+            if (kind := self._kind(sharing, access)) is not None:
+                base = base_of(address_of(access))
+                key = access.block.function, base, kind
+                found.setdefault(key, Group(base, kind, [])).accesses.append(access)
+        read = [group for group in found.values() if group.kind != WRITTEN]
+        self.groups = [
+            group for group in found.values() if any(self._may_meet(group, other) for other in read)
+        ]
+        self._numbers = {access: n for n, group in enumerate(self.groups) for access in group.accesses}
+
+    def __len__(self) -> int:
+        """Each direction has groups of its own."""
+        return len(self.groups) * self.width
+
+    def number(self, access: Instruction, direction: int) -> int | None:
+        return self._numbers[access] * self.width + direction if access in self._numbers else None
+
+    def table(self) -> Value:
+        meet = [[self._may_meet(first, second) for second in self.groups] for first in self.groups]
+        listed = [n for n in range(len(self.groups)) for _ in range(self.width)]
+        kinds = [self.groups[n].kind for n in listed]
+        return footprints.describe(
+            self.activities.program.module, kinds, [[meet[m][n] for n in listed] for m in listed]
+        )
+
+    def _kind(self, sharing: Sharing, access: Instruction) -> int | None:
+        objects = self.pointers.of(address_of(access))
+        if not sharing.shares(access, objects) or not objects & self.activities.shadowed:
+            return None
+        if access.opcode != "load":
+            return WRITTEN if self.activities.overwrites_floats(access) else None
+        if not self.activities.is_active(access) or not sharing.meets(access):
+            return None
+        first, *others = lanes = self.types.access_lanes(access)
+        stride = resolve(self.types.places[access])[0].stride
+        aligned = access.align >= first.size or (stride and stride % first.size == 0)
+        alike = all(map(is_plain, lanes)) and all(lane.size == first.size for lane in others)
+        return first.size if alike and aligned else UNBUFFERED
+
+    def _may_meet(self, first: Group, second: Group) -> bool:
+        ours, theirs = (self.pointers.of(group.base) for group in (first, second))
+        # Different arguments may share one shadow.
+        if not (
+            self.pointers.may_overlap(ours) & theirs
+            or all(m & self.pointers.duplicated for m in (ours, theirs))
+        ):
+            return False
+        if first is second:
+            return True
+        # Different members of the structs in an array.
+        accesses, module = [*first.accesses, *second.accesses], self.activities.program.module
+        regions = {resolve(self.types.places[access])[0] for access in accesses}
+        trusted = first.base is second.base or all(
+            tbaa_type(module, access.metadata.get("tbaa"))[1] for access in accesses
+        )
+        cells = [
+            {cell for each in group.accesses for cell in self.types.cells(each)} for group in (first, second)
+        ]
+        return not (trusted and len(regions) == 1 and cells[0].isdisjoint(cells[1]))
+
+    def track(self, sweep: AugmentedSweep, ends_phase: Callable[[Instruction], bool]) -> None:
+        """Ranges are kept in registers, and noted before a phase may end or the function does."""
+        b, ranges = sweep.b.at_end(sweep.function.blocks[0]), defaultdict[int, list[Value]](list)
+        ends = [each for block in sweep.live for each in block if ends_phase(each)]
+        for access in (each for block in sweep.live for each in sweep.original[block]):
+            for direction in range(self.width) if access in self._numbers else ():
+                group = self._numbers[access] * self.width + direction
+                if group not in ranges:
+                    ranges[group] += [b.local(I64, initial=value) for value in _EMPTY]
+                twin, loop = sweep.twins(address_of(access))[direction], sweep.cfg.loop_of[access.block]
+                whole_loop = loop and not any(end.block in loop.blocks for end in ends)
+                self._cover(sweep, access, twin, loop if whole_loop else None, ranges[group])
+        exits = [
+            block.terminator for block in sweep.cfg.order if block.terminator.opcode in ("ret", "resume")
+        ]
+        for end in ends + exits:
+            b.at(end)
+            for group, slots in ranges.items():
+                footprints.note(b, sweep.tape, group, *(b.load(I64, slot) for slot in slots))
+                for slot, value in zip(slots, _EMPTY, strict=True):
+                    b.store(number(I64, value), slot)
+
+    def _cover(
+        self, sweep: AugmentedSweep, access: Instruction, twin: Value, loop: Loop | None, slots: list[Value]
+    ) -> None:
+        b, (low, high, count) = sweep.b, slots
+        floats: Value = number(I64, len(self.types.access_lanes(access)))
+        if loop and sweep.cfg.dominates(access.block, loop.latches[0]) and _is_linear(twin, loop):
+            # The two ends will do, and the loop can still be vectorised or dropped.
+            counting = sweep.count(loop)
+            first = _at_start(b.at(counting.preheader.terminator), twin, loop)
+            addresses = [first, b.phi(counting.after, twin.type, [(twin, loop.latches[0])])]
+            floats = b.after(addresses[1]).mul(counting.trips, floats)  # type: ignore[arg-type]
+        else:
+            addresses = [twin]
+            b.at(access)
+        for address in map(b.bits, addresses):
+            b.store(b.intrinsic("umin", b.load(I64, low), address), low)
+            b.store(b.intrinsic("umax", b.load(I64, high), b.add(address, accessed(access).type.size)), high)
+        b.store(b.add(b.load(I64, count), floats), count)
+
+
+def _is_linear(value: Value, loop: Loop, depth: int = 0) -> bool:
+    """Whether a value changes by the same amount in each iteration."""
+    if not isinstance(value, Instruction) or not loop.defines(value):
+        return True
+    if depth > 12 or value.type.size < 4:
+        return False
+    if value.opcode == "phi":
+        return induction_of(value, loop) is not None and (value.type.size == 8 or _cannot_wrap(value, loop))
+    moving = [operand for operand in value.operands if loop.defines(operand)]
+    if value.opcode in ("mul", "shl"):
+        scaled = len(moving) == 1 and (value.opcode == "mul" or moving[0] is value.operands[0])
+        linear = scaled and (value.type.size == 8 or "nsw" in value.flags or "nuw" in value.flags)
+    else:
+        linear = value.opcode in ("getelementptr", "add", "sub", "sext", "zext", "trunc")
+        linear |= value.opcode == "or" and "disjoint" in value.flags
+    return linear and all(_is_linear(operand, loop, depth + 1) for operand in moving)
+
+
+def _cannot_wrap(phi: Instruction, loop: Loop) -> bool:
+    induction = induction_of(phi, loop)
+    assert induction
+    return "w" in induction.advanced.flags or (not induction.terms and abs(induction.constant) == 1)
+
+
+def _at_start(b: Builder, value: Value, loop: Loop) -> Value:
+    if not isinstance(value, Instruction) or not loop.defines(value):
+        return value
+    if value.opcode == "phi":
+        return next(start for start, block in value.edges() if block not in loop.blocks)
+    return b.insert(value.copy([_at_start(b, operand, loop) for operand in value.operands]))

@@ -1,0 +1,250 @@
+"""Derivatives of OpenMP programs.
+
+Forward mode needs nothing but a fork. In reverse mode each thread reverses its own work, whatever the
+schedule gave it. A program without races orders its threads only by barriers and locks, so the
+reverse is right if it passes the same barriers and takes its turns at each lock backwards.
+"""
+
+import re
+
+from enzympy.ir.builder import Builder
+from enzympy.ir.constants import integer_of, number
+from enzympy.ir.module import references, rename_symbols
+from enzympy.ir.types import I64
+from enzympy.ir.values import Function, Instruction, Symbol, Value
+from enzympy.passes.activity import Activities
+from enzympy.passes.locations import Refusal
+from enzympy.passes.preparation import attributes
+from enzympy.passes.preparation.simplify import address_of
+from enzympy.passes.reverse.adjoints import ReverseSweep, reverse_name
+from enzympy.passes.reverse.augment import AugmentedSweep
+from enzympy.passes.threads import contended, forks, regions
+from enzympy.passes.threads.groups import Groups
+from enzympy.passes.threads.hooks import OPENMP
+from enzympy.passes.threads.sharing import INACTIVE, TRUE, Place, Sharing
+from enzympy.runtime import footprints, shared_sums, tape, teams
+from enzympy.runtime.helpers import PREFIX, complaint
+
+BARRIER, CRITICAL, END_CRITICAL = "__kmpc_barrier", "__kmpc_critical", "__kmpc_end_critical"
+_ALONE, _END_ALONE = "__kmpc_serialized_parallel", "__kmpc_end_serialized_parallel"
+
+# The calls at which threads take turns, each with the argument that is its lock.
+_ACQUIRES = {
+    r"__kmpc_critical(_with_hint)?": 2,
+    r"omp_(set|test)_(nest_)?lock_?|enzympy\.omp\.acquire": 0,
+    r"__kmpc_(ordered|flush)": None,
+}
+_RELEASES = {
+    END_CRITICAL: 2,
+    r"omp_unset_(nest_)?lock_?|enzympy\.omp\.release": 0,
+    "__kmpc_end_ordered": None,
+}
+_SHARES_WORK = re.compile(r"enzympy\.omp\.(for_static_init|dispatch_next)_\w+|__kmpc_(single|barrier)")
+_NEEDS_NO_REVERSE = re.compile(
+    r"__kmpc_(global_thread_num|push_(num_threads|proc_bind)|for_static_fini|end_single"
+    r"|dispatch_((init|fini)_[48]u?|deinit)|(end_)?mas(ter|ked))"
+    r"|omp_(get_(?!schedule|place_proc_ids|partition_place_nums|affinity_format)\w+|in_(parallel|final)"
+    r"|set_(num_threads|dynamic|nested|schedule|max_active_levels)|(init|destroy)_(nest_)?lock(_with_hint)?)_?"
+)
+
+
+def _turn(call: Instruction) -> tuple[bool, Value] | None:
+    """Whether a call acquires or releases, and which lock."""
+    for table in (_ACQUIRES, _RELEASES):
+        for pattern, index in table.items():
+            if call.is_call and re.fullmatch(pattern, call.callee):
+                return table is _ACQUIRES, tape.NULL if index is None else call.operands[index]
+    return None
+
+
+class OpenMp(Sharing):
+    def __init__(self, activities: Activities) -> None:
+        super().__init__(activities)
+        program, calls = self.program, self.library_calls(OPENMP)
+        self.regions = [each for each in program.functions.values() if regions.REGION in each.suffix]
+        self.functions = self.callees(self.regions)
+        self._serial = self.callees([program.root], barred=self.regions)
+        self._turns = {call: turn for call in calls if (turn := _turn(call))}
+        self._mirrored = [call for call in calls if call.callee in (BARRIER, _ALONE, _END_ALONE)]
+        self._check(calls)
+        forked = [call for region in self.regions for call in program.callers[region]]
+        self.shared |= self.pointers.reach(self.pointers.of_all([a for c in forked for a in c.arguments]))
+        self.refuse_rules_on_shared_memory()
+        self.find_updates()
+        if self.reverses:
+            self._reverse_synchronisation()
+        takers = self.callers(call.block.function for call in self._turns)
+        self.unordered = [region for region in self.regions if region in takers]
+        self._crossing = self.callers(c.block.function for c in self._mirrored if c.callee == BARRIER)
+        nested = any(
+            call.block.function in self.functions
+            for call in (*forked, *(call for call in self._mirrored if call.callee == _ALONE))
+        )
+        self._groups = Groups(self) if self.reverses and not nested else None
+        self._tickets: dict[Instruction, Value] = {}
+        self._adds: dict[Instruction, contended.Add] = {}
+        self._barriers: set[Instruction] = set()
+        self._record_sizes: dict[Function, int] = {}
+
+    def _check(self, calls: list[Instruction]) -> None:
+        for call in calls:
+            covered = _NEEDS_NO_REVERSE.fullmatch(call.callee) or _SHARES_WORK.fullmatch(call.callee)
+            if not (covered or call in self._turns or call in self._mirrored):
+                raise Refusal(
+                    f"the OpenMP call @{call.callee} is not covered",
+                    at=call,
+                    hint=f"use a parallel loop or sections; or, {INACTIVE}",
+                )
+        for call in (call for region in self.regions for call in self.program.callers[region]):
+            self.refuse_split_forward(call)
+            if (
+                self.request.differentiable
+                and self.reverses
+                and call.block.function in self.activities.functions
+            ):
+                raise Refusal(
+                    "the reverse of a parallel region cannot be differentiated again",
+                    at=call,
+                    hint="nest the other way, with `__enzyme_fwddiff` inside",
+                )
+        private = sum(
+            mask
+            for value, mask in self.pointers.objects.items()
+            if isinstance(value, Symbol) and "thread_local" in self.module.variable(value.name).prefix
+        )
+        for access in self.pointers.accesses:
+            carried = self.pointers.of(address_of(access)) & (
+                self.activities.shadowed | self.activities.ghosted
+            )
+            if access.block.function in self.functions and carried & private:
+                raise Refusal(
+                    "a `threadprivate` or `thread_local` variable holds active data in a parallel region",
+                    at=access,
+                    hint="declare it inside the region, or in a `private` clause",
+                )
+
+    def _reverse_synchronisation(self) -> None:
+        """A barrier or a lock orders active work even if it is in a function that has none."""
+        active = self.activities.functions
+        relevant = self._serial | self.callees(region for region in self.regions if region in active)
+        holders = (call.block.function for call in (*self._turns, *self._mirrored))
+        active.update(self.callers(function for function in holders if function in relevant))
+
+    # The forward half
+
+    def augment(self, sweep: AugmentedSweep) -> None:
+        b, function = sweep.b, sweep.function
+        calls = [each for block in sweep.live for each in sweep.original[block] if each.is_call]
+        if function is self.program.root and self.regions:  # Before any checkpoint can release it.
+            teams.prepare(b.at(next(iter(function.blocks[0]))), sweep.tape)
+        if self._groups and function in self.functions:
+            crossing = {site.call for site in sweep.calls.values() if site.callee in self._crossing}
+            self._groups.track(sweep, lambda each: each in crossing or each.callee == BARRIER)
+        for call in calls:
+            if call in self._turns:
+                acquires, lock = self._turns[call]
+                self._tickets[call] = teams.draw_ticket(
+                    b.after(call) if acquires else b.at(call), sweep.tape, lock
+                )
+            elif call in self._mirrored and call.callee == BARRIER and self._groups:
+                footprints.begin_phase(b.at(call), sweep.tape)
+            if function in self._serial and call.operands and _SHARES_WORK.fullmatch(call.callee):
+                message = (
+                    f"{self.program.position(call)}: threads that were started outside the derivative share "
+                    "this construct; call `__enzyme_autodiff` on the function that has the parallel region"
+                )
+                teams.forbid_outer_team(b.at(call), sweep.tape, complaint(self.module, message))
+
+    # The reverse half
+
+    def reverse(self, sweep: ReverseSweep, instruction: Instruction) -> bool:
+        b, header = sweep.b, sweep.function.parameters[0]
+        if instruction in self._turns:
+            # Threads that call derivatives of their own have no tickets, but still exclude each other.
+            relocks = instruction.block.function in self._serial and "critical" in instruction.callee
+            acquires, lock = self._turns[instruction]
+            if relocks and acquires:
+                teams.call(b, END_CRITICAL, lock)
+            teams.return_ticket(b, header, self._tickets[instruction])
+            if relocks and not acquires:
+                teams.call(b, CRITICAL, lock)
+        elif instruction not in self._mirrored:
+            return False
+        elif instruction.callee != BARRIER:
+            teams.call(b, _ALONE if instruction.callee == _END_ALONE else _END_ALONE)
+        elif self._groups:
+            footprints.end_phase(b, header, attributes.lasting(self.program.root))
+            teams.call(b, BARRIER)
+            footprints.plan_phase(b, header)
+            assert b.block.last
+            self._barriers.add(b.block.last)
+        else:
+            teams.call(b, BARRIER)
+        return True
+
+    def add_float(self, b: Builder, load: Instruction, n: int, place: Place, term: Value) -> None:
+        group = self._groups.number(load, n) if self._groups else None
+        if group is None:
+            shared_sums.add(b, place.exists, TRUE, place.address, term, skips_zero=True)
+            return
+        if place.is_shadow is not TRUE:  # A ghost is in no footprint.
+            shared_sums.add(
+                b, b.compare("eq", place.is_shadow, 0), TRUE, place.address, term, skips_zero=True
+            )
+            assert isinstance(place.address, Instruction)
+            place = Place(place.is_shadow, place.address.operands[2], TRUE)
+        call = shared_sums.add(b, place.exists, TRUE, place.address, term, skips_zero=True)
+        self._adds[call] = contended.Add(load, group)
+
+    # Finished functions
+
+    def lower(self, function: Function) -> None:
+        if not self.reverses:
+            return
+        interfaces, instructions = self.derivation.interfaces, function.instructions()
+        forward_halves = {interfaces[region].name: region for region in self.regions if region in interfaces}
+        for call in instructions:
+            if region := forward_halves.get(call.callee):
+                record = call.arguments[-1]
+                assert isinstance(record, Instruction) and record.callee == tape.ALLOCATE
+                self._record_sizes[region] = integer_of(record.operands[1]) or 0
+                record.set_operand(1, number(I64, forks.record_size(region in self.unordered)))
+        if adds := {each: self._adds[each] for each in instructions if each in self._adds}:
+            crossing = {reverse_name(interfaces[each]) for each in self._crossing if each in interfaces}
+            lowering = contended.Lowering(self.derivation, function, adds)
+            lowering.run(lambda each: each in self._barriers or each.callee in crossing)
+
+    def finish(self) -> None:
+        module, groups, interfaces = self.module, self._groups, self.derivation.interfaces
+        for name in [name for name in module.symbols if regions.is_region(module, name)]:
+            if name in self.program.functions:
+                forks.plain(module, name)
+        derivatives = forks.Derivatives(
+            self.derivation, groups.table() if groups else None, len(groups or ())
+        )
+        for region in (region for region in self.regions if region in interfaces):
+            name, has_turns = interfaces[region].name, region in self.unordered
+            if self.reverses:
+                derivatives.augmented(name, self._record_sizes.get(region, 0), has_turns)
+                derivatives.reverse(reverse_name(interfaces[region]), region, has_turns)
+            else:
+                derivatives.tangent(name)
+        teams.define_atomic_locks(module)
+        if self.regions and self.activities.ghosted:
+            self._lock_ghosts()
+
+    def _lock_ghosts(self) -> None:
+        """Support functions are shared by name, so those that lead to the locked search get new names."""
+        symbols, (unlocked, locked) = self.module.symbols, teams.define_locked_lookup(self.module)
+        renames, before = {unlocked: locked}, 0
+        while before != len(renames):
+            before = len(renames)
+            for name, text in symbols.items():
+                if (
+                    name.startswith(PREFIX)
+                    and name not in (unlocked, locked)
+                    and renames.keys() & references(text)
+                ):
+                    renames[name] = name + ".locked"
+        for name in [name for name in symbols if name not in (unlocked, locked)]:
+            symbols[renames.get(name, name)] = rename_symbols(symbols[name], renames)
