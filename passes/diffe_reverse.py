@@ -58,7 +58,8 @@ def differentiate(derivation: Derivation, disabled: Collection[str]) -> tuple[li
     checkpointing.ask_for_inputs(flows)
 
     stored = planner.choose_stored(undone)
-    tapings = {function: Taping(flow, stored) for function, flow in flows.items()}
+    handed = planner.hand_on_parameters()
+    tapings = {function: Taping(flow, stored, handed) for function, flow in flows.items()}
     for taping in tapings.values():
         taping.run()
     for forward in forwards.values():

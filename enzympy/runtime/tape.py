@@ -121,8 +121,8 @@ def _grow(outer: Builder, tape: Value, size: Value) -> None:
                     use(chunk, length)
                 b.call("free", VOID, chunk)
             step = b.intrinsic("umin", b.intrinsic("umax", total, SMALLEST_CHUNK), LARGEST_STEP)
-            length = b.intrinsic("umax", needed, step)
-            use(_new_chunk(b, length), length)
+            new_length = b.intrinsic("umax", needed, step)
+            use(_new_chunk(b, new_length), new_length)
     outer.call(made.name, VOID, tape, size)
 
 

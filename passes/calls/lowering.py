@@ -55,7 +55,7 @@ def open_module(text: str, options: Options) -> Module:
     module = Module(text)
     if numbered := {name: f"unnamed.{name}" for name in module.symbols if name.isdigit()}:
         module = Module(rename_symbols(text, numbered))  # Numbers would not survive a move to another module.
-    annotations.apply(module, options)
+    annotations.apply(module)
     marks.apply(module)
     small_calls.lower_early(module)
     return module

@@ -35,4 +35,6 @@ class Checkpointing:
         if not (replays := [each for each in self.replays if each.loop in links]):
             return []
         self.watcher.watch()
-        return [each.finish(*links[each.loop]) for each in replays] + self.watcher.plain_functions
+        return [
+            each.finish(*links[each.loop], self.watcher.whole) for each in replays
+        ] + self.watcher.plain_functions

@@ -51,10 +51,10 @@ class Replay:
         del self.derivation.module.symbols[self.call.callee]
         self.call.erase()
 
-    def finish(self, previous: Instruction, older: Instruction) -> Function:
+    def finish(self, previous: Instruction, older: Instruction, whole: list[Instruction]) -> Function:
         """`previous` is the forward phi of the record before, and `older` is its reverse."""
         function, saved = self._copy_loop(previous)
-        self._take_checkpoints(previous, saved)
+        self._take_checkpoints(previous, saved, whole)
         b, users = self.b, list(older.users)
         self.call.unlink()
         head, rest = older.block, edit.split_before(older.block.terminator)
@@ -108,7 +108,9 @@ class Replay:
         edit.remove_unused(function.instructions(), is_pure)
         return function, {phi: place for phi, place in places.items() if loads[phi].users}
 
-    def _take_checkpoints(self, previous: Instruction, saved: dict[Instruction, int]) -> None:
+    def _take_checkpoints(
+        self, previous: Instruction, saved: dict[Instruction, int], whole: list[Instruction]
+    ) -> None:
         b, header, own = (
             Builder(self.derivation.module, self.loop.header),
             self.loop.header,
@@ -134,6 +136,8 @@ class Replay:
             }
             for phi, place in saved.items():
                 b.store(phi.incoming(edge), b.index(checkpoints.newest(b, own), place), 1)
+            for local in whole:
+                checkpoints.log(b, own, local, local.element.size, number(I1, 0))
             taken = b.block
         for phi in header.phis:
             value = phi.incoming(edge)

@@ -22,11 +22,14 @@ from enzympy.passes.checkpoints.choice import Chosen, Step
 from enzympy.passes.preparation.simplify import address_of
 from enzympy.passes.reverse.augment import AugmentedSweep
 from enzympy.passes.reverse.overwrites import Overwrites
+from enzympy.passes.sweeps.shadow_memory import base_of
 from enzympy.passes.sweeps.twins import size_of_block, size_of_local
 from enzympy.runtime import checkpoints, tape
 from enzympy.runtime.checkpoints import OFF, REPLAYING, WATCHING, mode_is
 from enzympy.runtime.helpers import INLINE, is_set, outlined
 from enzympy.runtime.tape import NULL
+
+_LOGGED_WHOLE = 4096
 
 
 @outlined("checkpoint.write", suffix=INLINE)
@@ -73,6 +76,9 @@ class Watcher:
                 continue
             lasts = local.block.function in around and not any(each.loop.defines(local) for each in chosen)
             (self.lasting if lasts else self._passing).append(local)
+        small = (each for each in self.lasting if not each.operands and each.element.size <= _LOGGED_WHOLE)
+        self.whole = list(small) if set(around) == {self.program.root} else []
+        """Local variables that each checkpoint logs, so that their writes need no test."""
 
     @property
     def plain_functions(self) -> list[Function]:
@@ -108,12 +114,20 @@ class Watcher:
 
     def _write(self, at: Instruction) -> None:
         sweep, objects = self.sweeps.get(at.block.function), self._written[at]
-        if at.operands:  # A phantom has been dropped by now, but its shadow is written.
+        # A phantom has been dropped by now, but its shadow is written.
+        if at.operands and objects & ~self.pointers.of_all([*self.whole]) and not self._is_fresh(_target(at)):
             size = self.b.at(at).resize(at.operands[2], I64) if at.is_call else at.operands[0].type.size
             self._log(at, _target(at), size, objects)
         for write in sweep.shadow_writes.get(at, ()) if sweep else ():
             value = write.arguments[-1] if write.is_call else write.operands[0]
             self._log(write, write.operands[1], value.type.size, objects)
+
+    def _is_fresh(self, address: Value) -> bool:
+        """A checkpoint cannot come between an allocation and a write that it dominates."""
+        base = base_of(address)
+        return isinstance(base, Instruction) and (
+            base in self._passing or self.steps.get(base) is Step.ALLOCATE
+        )
 
     def _log(self, at: Instruction, address: Value, size: Operand, objects: int) -> None:
         b, header, function = self.b.at(at), self._header(at), at.block.function

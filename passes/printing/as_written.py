@@ -74,7 +74,7 @@ class _Unoptimized(WorkingCopy):
 def analyze(text: str, request: Request, options: Options) -> tuple[Activities, dict[Function, Listing]]:
     """Also returns the listings of the functions that are reached, in the order of the module."""
     user, module = Module(text), _Tracked(text)
-    annotations.apply(user, options)
+    annotations.apply(user)
     program = Program(_Unoptimized(Registrations(user, options), request.function, module), request)
     listings = {
         function: [(name, list(map(module.follow, lines))) for name, lines in blocks]

@@ -37,31 +37,22 @@ _FORMS = {
     **dict.fromkeys(_ATTRIBUTES, "function"),
 }
 _KEY = re.compile("__enzyme_(" + "|".join(_FORMS) + ")")
+_MOST_LINES_INLINED = 200
 _ANNOTATIONS = "llvm.global.annotations"
 
 
 def preserve(text: str, options: Options) -> str:
     """The pass that keeps registered functions from being inlined by passes that run before ours."""
     module = Module(text)
-    return str(module) if "enzyme_" in text and apply(module, options) else text
+    return str(module) if "enzyme_" in text and apply(module) else text
 
 
-def apply(module: Module, options: Options) -> bool:
+def apply(module: Module) -> bool:
     """Returns whether the module registers anything."""
     described = [*_annotated(module), *(f for name in _globals(module) for f in _register(module, name))]
     for name in dict.fromkeys(described):
         if module.has_body(name):
-            if any("returned" in each.attributes.split() for each in module.declaration(name).parameters):
-                options.warn(
-                    f"the compiler saw that @{name} returns its argument, and may have bypassed it before "
-                    "its registration could apply; mark it `__attribute__((optnone))`"
-                )
-            elif _was_inlined(module, name):
-                options.warn(
-                    f"the compiler inlined @{name} before enzympy saw it, so its registration does not apply "
-                    "to those calls; mark it `__attribute__((noinline))`, or compile with -O0 or with "
-                    "-Xclang -disable-llvm-passes"
-                )
+            _refuse_if_dissolved(module, name)
             # `nobuiltin` keeps callers from relying on what the body shows.
             describe(module, name, "noinline nobuiltin", without="alwaysinline")
     return bool(described)
@@ -176,21 +167,37 @@ def _annotated(module: Module) -> Iterator[str]:
             yield function
 
 
-def _was_inlined(module: Module, name: str) -> bool:
-    """Debug information proves it. Without any, the sign is that a compiler left no call of the function."""
+def _refuse_if_dissolved(module: Module, name: str) -> None:
+    """A call that is gone would be differentiated like any other code, against the registration."""
+    if any("returned" in each.attributes.split() for each in module.declaration(name).parameters):
+        reason = f"the compiler saw that @{name} returns its argument, and may have bypassed it"
+        remedy = "optnone"
+    elif _may_be_inlined(module, name):
+        reason, remedy = f"the compiler may have inlined @{name}", "noinline"
+    else:
+        return
+    raise EnzympyError(
+        f"{reason} before its registration could apply",
+        hint=f"mark it `__attribute__(({remedy}))`, build with enzympy-cc, or compile with -O0 or with "
+        "-Xclang -disable-llvm-passes",
+        frames=[Frame(name)],
+    )
+
+
+def _may_be_inlined(module: Module, name: str) -> bool:
+    """Debug information tells. Without any, the signs are a small body, or that no call of it is left."""
     function = module.declaration(name)
-    if "noinline" in function.suffix.split():
+    if "noinline" in function.suffix.split() or "weak" in function.prefix.split():
         return False
     if scope := function.metadata.get("dbg"):
         inlined = re.compile(rf"scope: {scope}, inlinedAt")
         if any(map(inlined.search, module.metadata.values())):
             return True
     bodies = [text for text in module.symbols.values() if text.startswith("define")]
-    optimized = "!llvm.ident" in module.named_metadata and any(
-        "local_unnamed_addr" in text for text in bodies
-    )
-    callers = (text.partition("\n")[2] for text in bodies if name in text)
-    return optimized and not any(name in references(body) for body in callers)
+    if "!llvm.ident" not in module.named_metadata or not any("local_unnamed_addr" in text for text in bodies):
+        return False
+    is_small = not scope and module.symbols[name].count("\n") < _MOST_LINES_INLINED
+    return is_small or not any(name in references(text.partition("\n")[2]) for text in bodies if name in text)
 
 
 def _unlist(module: Module, holder: str, name: str) -> None:

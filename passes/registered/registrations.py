@@ -13,8 +13,6 @@ from enzympy.ir.values import Constant, Function, Instruction, Symbol, Value, qu
 from enzympy.options import Options
 from enzympy.passes.preparation import attributes
 from enzympy.passes.registered import type_hints
-from enzympy.passes.registered.repeated_rules import Unrepeatable, rehearsal, unrepeatable
-from enzympy.passes.registered.rule_adapters import Adapters
 from enzympy.passes.request import Mode, Request, Variant
 from enzympy.rules import jacobian, library
 from enzympy.rules.library import Effects, Role
@@ -73,7 +71,6 @@ class Registrations:
         self.inactive_globals: set[str] = set()
         self._deallocators: dict[str, int] = {}
         """For each, the argument that it frees."""
-        self._repeatable: dict[tuple[str, tuple[str, ...], bool], bool] = {}
         for name, text in module.symbols.items():
             if not text.startswith("@"):
                 self._note_deallocator(name)
@@ -174,25 +171,7 @@ class Registrations:
                 ("enzyme_augment", "enzyme_splitderivative") if request.variant else ("enzyme_derivative",)
             )
         found = named_by(self.module, name, kinds)
-        if len(found) != len(kinds):
-            return []
-        key = name, kinds, request.differentiable
-        if request.width > 1 and key not in self._repeatable:
-            self._repeatable[key] = self._can_repeat(name, found, request)
-        return found if request.width == 1 or self._repeatable[key] else []
-
-    def _can_repeat(self, name: str, rules: list[str], request: Request) -> bool:
-        """Where the body cannot stand in, or a signature is wrong, the error is left to an active call."""
-        try:
-            for adapter in Adapters(self.module, name, rules, request.mode is Mode.FORWARD).all():
-                rehearsal(self.module, adapter, request.differentiable)
-        except Unrepeatable as reason:
-            if self.module.has_body(name):
-                self.options.warn(f"{unrepeatable(name, reason)}; differentiating its body instead")
-                return False
-        except EnzympyError:
-            pass
-        return True
+        return found if len(found) == len(kinds) else []
 
     def is_inactive(self, instruction: Instruction) -> bool:
         return "enzyme_inactive" in instruction.metadata

@@ -64,6 +64,8 @@ class ReverseSweep:
         """For each reverse instruction, the position of the forward one that it reverses."""
         self.marks: dict[Instruction, Instruction] = {}
         """Where a write would be undone."""
+        self.calls: dict[Instruction, Instruction] = {}
+        """The call of the reverse half for each call of a function with a derivative."""
         self.entry = self.new_block("reverse", self.last or self.cfg.order[0])
         self.exit = self.new_block("reversed", self.cfg.order[0])
         self.bodies: dict[Block, Block] = {}
@@ -264,6 +266,7 @@ class ReverseSweep:
         seeds = [self.adjoints.take(original)] * interface.returns_active
         callee, result = symbol(reverse_name(interface), PTR), reverse_result(self.derivation, interface)
         adjoints = b.call(callee, result, self.function.parameters[0], self.forward.records[original], *seeds)
+        self.calls[original] = adjoints
         active = [
             a
             for a, p in zip(site.arguments, interface.parameters, strict=True)

@@ -1,7 +1,8 @@
 """Decides how each forward value that the reverse sweep needs gets there, by a minimum cut.
 
-A needed value is either stored or recomputed, and a recomputed one needs its operands. A load can
-be repeated if every later write to its memory is undone, which has a cost too:
+A needed value is either stored or recomputed, and a recomputed one needs its operands. A parameter
+can come from the callers' reverse halves, which then need their arguments. A load can be repeated
+if every later write to its memory is undone, which has a cost too:
 
     source --> needed(v) --store--> recomputed(v) --recompute--> sink
                                     recomputed(v) --> needed(operand)
@@ -83,6 +84,14 @@ class Planner:
     def __init__(self, sweeps: dict[Function, ReverseSweep], overwrites: Overwrites) -> None:
         self.sweeps, self.overwrites = sweeps, overwrites
         self.program, self.pointers = overwrites.program, overwrites.pointers
+        self._reverse_calls: dict[Function, list[tuple[ReverseSweep, Instruction, Instruction]]] = {
+            function: [] for function in sweeps
+        }
+        for caller in sweeps.values():
+            for original, reverse_call in caller.calls.items():
+                site = caller.forward.calls[original]
+                self._reverse_calls[site.callee].append((caller, site.call, reverse_call))
+        self._passed = {call: back for each in self._reverse_calls.values() for _, call, back in each}
         self._calls = {self.program.root: 1}
         for function in self.program.functions.values():
             callers = [call for call in self.program.callers[function] if call.block.function in self._calls]
@@ -102,7 +111,7 @@ class Planner:
         return sum(1 << number for number in range(len(writes)) if ("undo", number) in chosen)
 
     def choose_stored(self, undone: int) -> set[Value]:
-        chosen = self._cut(undone)
+        self._chosen = chosen = self._cut(undone)
         return {value for _, value in self._pending if value in chosen and ("again", value) not in chosen}
 
     def _cut(self, undone: int | None) -> set[Hashable]:
@@ -131,10 +140,15 @@ class Planner:
     def _add_value(self, reverse: ReverseSweep, value: Value) -> None:
         forward, again = reverse.forward, ("again", value)
         block = value.block if isinstance(value, Instruction) else forward.function.blocks[0]
-        if forward.keeps_frame and not forward.cfg.loop_of[block]:
+        if value is forward.tape or (forward.keeps_frame and not forward.cfg.loop_of[block]):
             return
         frequency = self._frequency(block)
         self._network.connect(value, again, frequency * (PER_STORE + PER_BYTE * value.type.size))
+        if isinstance(value, Parameter) and forward.function is not self.program.root:
+            for caller, _, argument in self._arguments_for(forward.function, value):
+                self._need(again, caller, argument)
+            self._network.connect(again, SINK, frequency)
+            return
         operands = recipe(forward, value)
         if not isinstance(value, Instruction) or operands is None or not self._can_reload(reverse, value):
             self._network.connect(again, SINK)
@@ -142,6 +156,26 @@ class Planner:
         self._redone.append((forward, value))
         for operand in operands:
             self._need(again, reverse, operand)
+
+    def _arguments_for(
+        self, function: Function, parameter: Parameter
+    ) -> Iterator[tuple[ReverseSweep, Instruction, Value]]:
+        """Each reverse call of a function, and what its forward call passed for a parameter."""
+        index = function.parameters.index(parameter)
+        for caller, call, reverse_call in self._reverse_calls[function]:
+            yield caller, reverse_call, call.operands[index]
+
+    def hand_on_parameters(self) -> dict[Value, Value]:
+        """Add the parameters that are needed and not stored to the reverse halves. Returns the new ones."""
+        added: dict[Value, Value] = {}
+        for reverse, value in self._pending:
+            is_inner = isinstance(value, Parameter) and reverse.forward.function is not self.program.root
+            if isinstance(value, Parameter) and is_inner and ("again", value) in self._chosen:
+                added[value] = parameter = Parameter(value.type, value.name)
+                reverse.function.parameters.append(parameter)
+                for _, call, argument in self._arguments_for(reverse.forward.function, value):
+                    call.set_operands([*call.arguments, argument, call.operands[-1]])
+        return added
 
     def _price_recomputation(self) -> None:
         """What the forward half would not compute otherwise has to be computed once either way."""
@@ -181,6 +215,8 @@ class Planner:
             for user in value.users:
                 if user.block.function is reverse.function:
                     use = reverse.times[user], reverse.context[user.block]
+                elif back := self._passed.get(user):
+                    use = reverse.times[back], user.block
                 elif (
                     self._undone is None
                     and user in reverse.marks

@@ -21,7 +21,8 @@ MOST_IN_REGISTERS = 600
 
 
 class Taping:
-    def __init__(self, flow: ReverseFlow, stored: set[Value]) -> None:
+    def __init__(self, flow: ReverseFlow, stored: set[Value], handed: dict[Value, Value]) -> None:
+        """`handed` has the parameters of the reverse half that stand for forward ones."""
         self.flow, self.reverse, self.forward = flow, flow.sweep, flow.sweep.forward
         self.cfg, self.scopes = self.forward.cfg, self.forward.derivation.scopes
         self.module = self.forward.derivation.module
@@ -35,6 +36,7 @@ class Taping:
         self._records: dict[Loop | None, Value] = {None: self.reverse.function.parameters[1]}
         self._locals: dict[Value, Instruction] = {}
         self._copies: dict[Value, Value] = {}
+        self._handed = handed | {self.forward.tape: self.reverse.function.parameters[0]}
         self._spill = ""
         self.record_size = 0
         self.links: dict[Loop, tuple[Instruction, Instruction]] = {}
@@ -148,8 +150,8 @@ class Taping:
         """A copy of a forward value, made in front of `before` or outside the loops it is constant in."""
         if isinstance(value, Constant):
             return value
-        if value is self.forward.tape:
-            return self.reverse.function.parameters[0]
+        if value in self._handed:
+            return self._handed[value]
         level = self._level(value)
         if self.forward.keeps_frame and not level and value not in self._locals:
             return value

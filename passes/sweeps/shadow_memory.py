@@ -80,7 +80,7 @@ class ShadowMemory:
 
     def _has_shadow(self, pointer: Value, direction: int) -> Value:
         """Tested where the pointer's base is defined, which is usually outside the loops that use it."""
-        base = _base_of(pointer)
+        base = base_of(pointer)
         twin = self._twins(base)[direction]
         if twin is base:
             return zero(I1)
@@ -92,7 +92,7 @@ class ShadowMemory:
         return self._checks[base, direction]
 
 
-def _base_of(pointer: Value) -> Value:
+def base_of(pointer: Value) -> Value:
     def stripped(value: Value) -> Value:
         while isinstance(value, Instruction) and value.opcode == "getelementptr":
             value = value.operands[0]
@@ -102,5 +102,5 @@ def _base_of(pointer: Value) -> Value:
     if isinstance(base, Instruction) and base.opcode == "phi" and len(base.operands) > 1:
         sources = {stripped(operand) for operand in base.operands} - {base}
         if len(sources) == 1:
-            return _base_of(sources.pop())
+            return base_of(sources.pop())
     return base

@@ -1,11 +1,11 @@
-// With a width, a rule whose effects cannot be undone gives way to the body, or is refused if there is none.
-// RUN: %clang -g -S -emit-llvm %s -o - | enzympy -enzyme -run 2>&1 | FileCheck %s
-// RUN: %clang -DNO_BODY -S -emit-llvm %s -o - | not enzympy -enzyme -S 2>&1 | FileCheck %s --check-prefix=REFUSED
+// With a width, a rule whose effects cannot be undone is refused. The function's body may mean something else.
+// RUN: %clang -DCALLED=square -S -emit-llvm %s -o - | not enzympy -enzyme -S 2>&1 | FileCheck %s --check-prefix=SHARED
+// RUN: %clang -DCALLED=noisy -S -emit-llvm %s -o - | not enzympy -enzyme -S 2>&1 | FileCheck %s --check-prefix=RANDOM
+// RUN: %clang -DCALLED=solve -S -emit-llvm %s -o - | not enzympy -enzyme -S 2>&1 | FileCheck %s --check-prefix=UNSEEN
 
-// CHECK-DAG: warning: a custom rule of @noisy calls @rand
-// CHECK-DAG: warning: a custom rule of @square keeps a derivative in memory that all directions share
-// CHECK: 9 6 12
-// REFUSED: error: a custom rule of @solve may change primal memory through @solve
+// SHARED: error: a custom rule of @square keeps a derivative in memory that all directions share
+// RANDOM: error: a custom rule of @noisy calls @rand
+// UNSEEN: error: a custom rule of @solve may change primal memory through @solve
 
 int printf(const char *, ...), rand(void), enzyme_width;
 void __enzyme_fwddiff(void *, ...);
@@ -19,15 +19,11 @@ void noisy(double *x) { *x *= rand() >= 0; }
 void noisy_rule(double *x, double *dx) { int k = rand(); *x *= k, *dx *= k; }
 void *__enzyme_register_derivative_noisy[] = {noisy, noisy_rule};
 
-#ifdef NO_BODY
 void solve(double *x);
 void solve_rule(double *x, double *dx) { solve(x), solve(dx); }
 void *__enzyme_register_derivative_solve[] = {solve, solve_rule};
-#else
-void solve(double *x) {}
-#endif
 
-void f(double *x) { square(x), noisy(x), solve(x); }
+void f(double *x) { CALLED(x); }
 int main(void) {
   double x = 3, a = 1, b = 2;
   __enzyme_fwddiff(f, enzyme_width, 2, &x, &a, &b);
