@@ -16,7 +16,7 @@ from enzympy.ir.types import DOUBLE, FLOAT, I32, I64, Type
 from enzympy.ir.values import Function, Instruction, Value
 from enzympy.llvm.optimize import run_passes
 from enzympy.passes.facts.purity import is_pure
-from enzympy.runtime import device
+from enzympy.runtime.device import shuffle_marker
 
 _SHUFFLE = re.compile(r"llvm\.nvvm\.shfl\.sync\.(idx|up|down|bfly)\.[if]32")
 _CACHED_LOAD = re.compile(r"llvm\.nvvm\.ld[gu]\.global\.")
@@ -40,7 +40,7 @@ def _rewrite(b: Builder, function: Function) -> None:
         elif found := _SHUFFLE.fullmatch(call.callee):
             mask, value, *route = call.arguments
             if call.type is FLOAT or _comes_as(value, FLOAT) or any(u.type is FLOAT for u in call.users):
-                moved = device.shuffle_marker(b.at(call), found[1], mask, b.reinterpret(value, FLOAT), *route)
+                moved = shuffle_marker(b.at(call), found[1], mask, b.reinterpret(value, FLOAT), *route)
                 _replace(call, b.reinterpret(moved, call.type))
             elif half := _half_of(value):
                 whole, is_high = half
@@ -56,7 +56,7 @@ def _rewrite(b: Builder, function: Function) -> None:
 
 def _join(b: Builder, kind: str, whole: Value, low: Instruction, high: Instruction) -> None:
     mask, _, *route = low.arguments
-    bits = b.bits(device.shuffle_marker(b, kind, mask, b.reinterpret(whole, DOUBLE), *route))
+    bits = b.bits(shuffle_marker(b, kind, mask, b.reinterpret(whole, DOUBLE), *route))
     parts = b.resize(bits, I32), b.resize(b.binary("lshr", bits, 32), I32)
     _replace(low, parts[0])
     _replace(high, parts[1])
