@@ -129,7 +129,7 @@ class Derivatives:
 
     def reverse(self, name: str, region: Function, has_turns: bool) -> None:
         fork = Fork(self.module, name)
-        b, (parent, record), result = fork.b, fork.parameters, fork.body.result
+        b, (parent, record, *handed), result = fork.b, fork.parameters, fork.body.result
         size = get(b, record, _SIZE, I64)
         left: Value = tape.NULL
         if has_turns:  # A copy, because a split tape may be reversed twice.
@@ -139,13 +139,13 @@ class Derivatives:
         turns, was_dynamic = _turns(b, parent, left), b.call("omp_get_dynamic", I32)
         b.call("omp_set_dynamic", VOID, zero(I32))
         teams.call(b, "__kmpc_push_num_threads", b.resize(size, I32))
-        with fork.team(parent, record, turns, results) as (t, values):
+        with fork.team(parent, record, turns, results, *handed) as (t, values):
             self._reverse_thread(fork, t, *values)
         b.call("omp_set_dynamic", VOID, was_dynamic)
         fork.end(self._total(b, region, result, results, size) if result is not VOID else None)
 
     def _reverse_thread(self, fork: Fork, b: Builder, *values: Value) -> None:
-        parent, record, turns, results = values
+        parent, record, turns, results, *handed = values
         size = get(b, record, _SIZE, I64)
         message = "the reverse of a parallel region got fewer threads than the region had"
         fail_if(b, b.compare("ne", teams.ask(b, "num_threads"), size), message)
@@ -160,7 +160,7 @@ class Derivatives:
             put(b, seat, teams.SIZE, size)
             put(b, seat, teams.PLAN, b.local(types.array(self.group_count, footprints.CHOICE)))
             footprints.plan_phase(b, header)
-        adjoints = fork.run_body(b, header, b.load(PTR, own))
+        adjoints = fork.run_body(b, header, b.load(PTR, own), *handed)
         if self.groups:
             footprints.end_phase(b, header, fork.suffix)
         if adjoints.type is not VOID:
