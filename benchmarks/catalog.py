@@ -59,6 +59,16 @@ APPLICATIONS = [
     Program("fft.c", (8192,), (65_536,)),  # samples
     Program("quadrature.cpp", (20,), (200,)),  # frequency
     Program("pendulums.c", (100_000,), (1_000_000,)),  # steps
+    Program("conv.c", (22, 8), (66, 8)),  # side, channels
+    Program("attention.cpp", (40, 32), (150, 32)),  # tokens, width
+    Program("nbody.c", (30, 50), (95, 50)),  # bodies, steps
+    Program("solve.c", (90,), (200,)),  # rows
+    Program("binomial.c", (500,), (1600,)),  # levels
+    Program("sparse.cpp", (32, 20), (100, 20)),  # side, iterations
+    Program("hmm.c", (12, 1000), (12, 10_000)),  # states, observations
+    Program("burgers.c", (500, 300), (5000, 300)),  # cells, steps
+    Program("logistic.c", (2000, 25), (20_000, 25)),  # rows, features
+    Program("options.c", (5000,), (50_000,)),  # options
 ]
 GROUPS = {
     "core": CORE,
