@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 from enzympy.analysis.cfg import Loop
-from enzympy.ir.constants import integer_of
+from enzympy.ir.builder import Builder
+from enzympy.ir.constants import integer_of, number
 from enzympy.ir.parser import offset_terms
-from enzympy.ir.types import PTR, IntType
+from enzympy.ir.types import I64, PTR, IntType
 from enzympy.ir.values import Instruction, Value
 
 NEGATED = {"eq": "ne", "ne": "eq", "lt": "ge", "ge": "lt", "gt": "le", "le": "gt"}
@@ -100,3 +101,15 @@ def is_affine(value: Value, loop: Loop, depth: int = 0) -> bool:
         or (exact and opcode in ("mul", "shl") and not all(map(loop.defines, operands[opcode == "shl" :])))
     )
     return linear and depth < 12 and all(is_affine(each, loop, depth + 1) for each in operands)
+
+
+def iterations(b: Builder, test: ExitTest) -> Value:
+    """Emit how often a loop runs, once it is entered."""
+    first, bound = b.bits(test.start), b.bits(test.bound)
+    first = b.add(first, test.offset) if test.offset else first
+    gap, step = b.sub(bound, first) if test.step > 0 else b.sub(first, bound), abs(test.step)
+    if test.relation == "ne":
+        return b.add(b.resize(b.binary("udiv", gap, step) if step > 1 else gap, I64), 1)
+    further = b.binary("udiv", b.sub(gap, 1) if test.relation[1] == "t" else gap, step)
+    goes_on = b.compare("us"[test.signed] + test.relation, first, bound)
+    return b.select(goes_on, b.add(b.resize(further, I64), 2), number(I64, 1))

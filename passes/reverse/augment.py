@@ -8,8 +8,8 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from enzympy.analysis.cfg import Loop, reach
-from enzympy.analysis.induction import ExitTest, exit_test
-from enzympy.ir.constants import number, zero
+from enzympy.analysis.induction import exit_test, iterations
+from enzympy.ir.constants import zero
 from enzympy.ir.parser import symbol
 from enzympy.ir.types import DOUBLE, I64, PTR
 from enzympy.ir.values import Block, Constant, Function, Instruction, Parameter, Value
@@ -131,20 +131,9 @@ class AugmentedSweep(Sweep):
             following = b.at(latch.terminator).binary("add", index, 1, "nuw nsw")
             index.set_incoming([(zero(I64), preheader), (following, latch)])
             b.at(preheader.terminator)
-            count = self._iterations(test) if test else b.phi(after, I64, [(following, latch)])
+            count = iterations(b, test) if test else b.phi(after, I64, [(following, latch)])
             self.countings[loop] = Counting(preheader, after, index, count, test is not None)
         return self.countings[loop]
-
-    def _iterations(self, test: ExitTest) -> Value:
-        b = self.b
-        first, bound = b.bits(test.start), b.bits(test.bound)
-        first = b.add(first, test.offset) if test.offset else first
-        gap, step = b.sub(bound, first) if test.step > 0 else b.sub(first, bound), abs(test.step)
-        if test.relation == "ne":
-            return b.add(b.resize(b.binary("udiv", gap, step) if step > 1 else gap, I64), 1)
-        further = b.binary("udiv", b.sub(gap, 1) if test.relation[1] == "t" else gap, step)
-        goes_on = b.compare("us"[test.signed] + test.relation, first, bound)
-        return b.select(goes_on, b.add(b.resize(further, I64), 2), number(I64, 1))
 
     def share_common_values(self) -> None:
         """Let a partial reuse an equal value from earlier in its block, so that it is stored once."""
