@@ -21,6 +21,7 @@ from enzympy.passes.facts.layout import ACCESSES
 from enzympy.passes.facts.points_to import FOREIGN, NESTED, PointsTo
 from enzympy.passes.preparation.simplify import accessed, address_of
 from enzympy.passes.request import Activity
+from enzympy.passes.threads.hooks import Threads
 from enzympy.rules import bit_tricks, jacobian, moves
 from enzympy.rules.library import Role
 
@@ -50,6 +51,7 @@ class Activities:
         self._holds_floats, self._holds_twins = self._find_contents()
         self.functions = self._find_functions()
         """Those that need a derivative."""
+        self.threads = Threads()
 
     # Results
 

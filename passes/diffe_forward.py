@@ -55,7 +55,9 @@ class TangentSweep(Sweep):
             custom_rules.forward(self, instruction)
             return
         super().visit(instruction)
-        if self.activities.is_atomic_sum(instruction):
+        if tangent := self.derivation.threads.tangent(self, instruction):
+            self.tangents[instruction] = tangent
+        elif self.activities.is_atomic_sum(instruction):
             self.tangents[instruction] = self._update(instruction)
         elif self.activities.is_active(instruction) and (tangent := self._tangent_of(instruction)):
             self.tangents[instruction] = tangent

@@ -20,6 +20,7 @@ from enzympy.passes.registered.registrations import Registrations
 from enzympy.passes.request import Request
 from enzympy.passes.sweeps import variants
 from enzympy.passes.sweeps.derivation import Derivation
+from enzympy.passes.threads.hooks import find_threads
 from enzympy.passes.typeanalysis import Types
 
 _FINISHING = {
@@ -51,6 +52,7 @@ class Engine:
 
             log(activities, self.options)
         try:
+            activities.threads = find_threads(activities)
             refusals.check(activities)
         except Refusal as refusal:
             frames = program.frames(refusal)
@@ -87,12 +89,14 @@ class Engine:
         work, generated = derivation.module, {each.name: each for each in (*functions, *entry_points)}
         for function in generated.values():
             linking.strip_metadata(function)
+            derivation.threads.lower(function)
             for lever, improve in _FINISHING.items():
                 if lever not in self.options.disabled:
                     improve(derivation, function)
         derivation.scopes.attach(work)
         for function in generated.values():
             work.define(function)
+        derivation.threads.finish()
         return linking.adopt(self.module, work, [function.name for function in entry_points], generated)
 
     def finish(self, hosts: list[str]) -> None:

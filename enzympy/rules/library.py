@@ -83,7 +83,7 @@ _TABLE: dict[str, Effects] = {
     r"|s?rand(om)?|[dlms]rand48|clock|u?sleep|__errno_location|__error|__ctype_\w+|__fpclassify[fl]?|nan[fl]?"
     r"|(__)?(isnan|isinf|finite|signbit|issignaling)[fl]?"
     r"|is(alnum|alpha|digit|space|upper|lower|punct)|fe(get|set)round|fe(clear|test|raise)except"
-    r"|omp_get_\w+|__kmpc_global_thread_num|MPI_(Wtime|Abort)"
+    r"|MPI_(Wtime|Abort)"
     r"|__cxa_(throw|rethrow|free_exception|call_unexpected|pure_virtual|bad_\w+|throw_\w+"
     r"|(thread_)?atexit)"
     r"|_ZSt9terminatev|_ZSt\d+__throw_.*|_ZSt21__glibcxx_assert_fail.*|_ZSt11_Hash_bytes.*"
@@ -105,6 +105,10 @@ _TABLE: dict[str, Effects] = {
     r"|pthread_(mutex|spin|rwlock)_\w+|_ZSt8to_chars.*|strftime"
     r"|_FortranA((Max|Min|Find)loc\w*|(All|Any|Count|Parity)Dim|Lbound|Ubound|Shape|Trim|Repeat|Adjust[lr]"
     r"|Matmul(Transpose)?(Integer\d+Integer|Logical\d+Logical)\d+)": WRITES_FIRST,
+    # `passes/threads` reverses these where that is needed, and refuses those that it does not know.
+    r"(__kmpc|omp)_\w+|enzympy\.omp\..*"
+    r"|llvm\.nvvm\.(read\.ptx|bar|membar|fence|vote|match|activemask|isspacep"
+    r"|redux\.sync\.[^f]).*": READS_ONLY,
     # These may free an exception.
     r"__cxa_end_catch|_ZSt17(current|rethrow)_exception.*|_ZNK?St15__exception_ptr.*"
     r"|__cxa_init_primary_exception": WRITES_ANYTHING,

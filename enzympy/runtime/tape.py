@@ -17,8 +17,9 @@ from enzympy.ir.values import Instruction, Value
 from enzympy.runtime.helpers import COLD, INLINE, PREFIX, fail_if, helper, is_null, is_set, outlined
 
 # The words of a tape's header. CHUNKS, SPARE, DEFERRED and REDO are lists linked by their first word.
-NEXT, END, CHUNKS, TOTAL, DEFERRED, REDO, SPARE, GHOSTS, KEEPER, MODE, RECORD = range(11)
-"""KEEPER and MODE belong to checkpointing. A keeper is also a tape, which is never rewound."""
+NEXT, END, CHUNKS, TOTAL, DEFERRED, REDO, SPARE, GHOSTS, KEEPER, MODE, SEAT, PARKING, RECORD = range(13)
+"""KEEPER and MODE belong to checkpointing. A keeper is also a tape, which is never rewound.
+SEAT belongs to `teams.py`, and so does PARKING, which can name another place for the parked chunks."""
 MARK_WORDS = SPARE
 HEADER_BYTES = 128
 TYPE = types.array(512, I64)
@@ -60,11 +61,11 @@ def draining(b: Builder, head: Value, end: Value = NULL) -> Iterator[Value]:
         yield node
 
 
-def _exchange_parked(b: Builder, chunks: Value) -> Value:
+def _exchange_parked(b: Builder, header: Value, chunks: Value) -> Value:
     b.module.symbols.setdefault(_PARKED, f"@{_PARKED} = internal global ptr null, align 8")
-    swap = Instruction(
-        "atomicrmw", PTR, [symbol(_PARKED, PTR), chunks], flags="xchg", suffix=" acq_rel, align 8"
-    )
+    place = get(b, header, PARKING)
+    operands = [b.select(is_null(b, place), symbol(_PARKED, PTR), place), chunks]
+    swap = Instruction("atomicrmw", PTR, operands, flags="xchg", suffix=" acq_rel, align 8")
     return b.insert(swap)
 
 
@@ -114,7 +115,7 @@ def _grow(outer: Builder, tape: Value, size: Value) -> None:
                 b.ret()
 
             with b.when(b.binary("and", b.compare("eq", total, 0), is_null(b, get(b, header, SPARE)))):
-                b.store(_exchange_parked(b, NULL), word(b, header, SPARE))
+                b.store(_exchange_parked(b, header, NULL), word(b, header, SPARE))
             with draining(b, word(b, header, SPARE)) as chunk:
                 length = get(b, chunk, 1, I64)
                 with b.when(b.compare("uge", length, needed)):
@@ -222,5 +223,5 @@ def _park(b: Builder, header: Value) -> None:
         push(b, spare, chunk)
         with b.when(b.compare("ugt", with_older, KEPT_BYTES)):
             free_spares()
-    b.store(_exchange_parked(b, b.load(PTR, spare)), spare)
+    b.store(_exchange_parked(b, header, b.load(PTR, spare)), spare)
     free_spares()

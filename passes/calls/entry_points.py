@@ -104,7 +104,7 @@ class EntryPoints:
             for shadow in (
                 shadows if variable.name not in self.derivation.program.registrations.shadows else ()
             ):
-                self.b.clear(shadow, self.module.variable(variable.name).type.size)
+                self.derivation.threads.clear(self.b, shadow, self.module.variable(variable.name).type.size)
 
     def _run(self, function: Function, header: Value | None, operands: list[Value]) -> Value:
         """Call the derivative of the root. With no `header`, the tape lasts for just this call."""

@@ -21,6 +21,7 @@ from enzympy.passes.preparation.simplify import address_of
 from enzympy.passes.registered.registrations import CHECKPOINT, ITERATION
 from enzympy.passes.request import Mode
 from enzympy.passes.reverse.overwrites import Overwrites, Undo
+from enzympy.passes.threads.hooks import OPENMP
 from enzympy.rules import library
 from enzympy.rules.library import Role
 from enzympy.runtime import tape
@@ -158,6 +159,8 @@ class Chooser:
 
     def _step(self, each: Instruction) -> Step:
         effects = self.program.effects(each)
+        if each.block.function in self.derivation.threads.functions or each.callee.startswith(OPENMP):
+            raise _Unfit("parallel code cannot be run again", each)
         if each.opcode in ACCESSES:
             self._check_access(each)
             return Step.REPEAT if each.opcode == "load" else Step.WRITE

@@ -43,7 +43,7 @@ def _check(activities: Activities, instruction: Instruction) -> None:
             "`setjmp` cannot be reversed", at=instruction, hint="return a status, or throw an exception"
         )
     if program.role(instruction) is Role.UNKNOWN:
-        if reason := _why_active(activities, instruction):
+        if not activities.threads.covers(instruction) and (reason := _why_active(activities, instruction)):
             _refuse_call(activities, instruction, reason)
     elif program.role(instruction) is Role.INERT:
         _check_bytes(activities, instruction)

@@ -135,6 +135,9 @@ class Carry:
 
     def _update(self, place: Value, term: Value) -> None:
         b, align = self.b, min(self.first.align, self.first.type.size)
+        if (threads := self.sweep.derivation.threads).meets(self.first):
+            threads.add(self.sweep, b, self.first, 0, self.sweep.memory.segments(self.first)[0], place, term)
+            return
         old = b.load(term.type, place, align)
         for access in (old, b.store(self.sweep.add(b, self.first, old, term), place, align)):
             self.sweep.derivation.scopes.tag_like(access, "shadow", address_of(self.first))

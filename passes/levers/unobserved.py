@@ -82,7 +82,7 @@ def _is_unobserved(derivation: Derivation) -> bool:
     written = pointers.of_all([address_of(each) for each in pointers.accesses if each.opcode != "load"])
     return not written & pointers.visible and not any(
         program.role(call) in (Role.INERT, Role.UNKNOWN, Role.CUSTOM)
-        and not call.callee.startswith(("llvm.", "enzympy."))
+        and not call.callee.startswith(("llvm.", "enzympy.", "__kmpc_", "omp_"))
         and CHECKPOINT not in call.callee
         and "noreturn" not in program.attributes(call)
         for call in derivation.activities.instructions

@@ -14,6 +14,7 @@ from enzympy.llvm.optimize import canonicalize
 from enzympy.passes import locations
 from enzympy.passes.preparation import attributes, indirect_calls
 from enzympy.passes.registered.registrations import Registrations
+from enzympy.passes.threads import hooks
 from enzympy.runtime import models
 
 ROOT = "enzympy.root"
@@ -38,10 +39,12 @@ class WorkingCopy:
             while indirect_calls.promote(self.module, registrations):
                 self._complete()
             self._optimize(locate)
+        self.module = hooks.settle(self.module)
 
     def _optimize(self, locate: bool) -> None:
         if locate:
             locations.number_instructions(self.module)
+        hooks.expose(self.module)
         text = canonicalize(str(self.module))
         self.module = work = Module(text)
         # LLVM has fitted the internal functions to their callers, so later callers need fresh copies.

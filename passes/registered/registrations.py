@@ -14,7 +14,7 @@ from enzympy.options import Options
 from enzympy.passes.preparation import attributes
 from enzympy.passes.registered import type_hints
 from enzympy.passes.request import Mode, Request, Variant
-from enzympy.rules import jacobian, library
+from enzympy.rules import jacobian, library, maths
 from enzympy.rules.library import Effects, Role
 
 INACTIVE, IGNORE, ITERATION = '"enzyme_inactive"', "__enzyme_ignore_derivatives", "__enzyme_iter"
@@ -95,6 +95,8 @@ class Registrations:
         roles = tuple(Role) if name.startswith("enzympy.") else (Role.ALLOCATE, Role.FREE)
         if library.effects_of(name, roles):
             return True
+        if name.startswith("__nv_") and maths.canonical_name(name) in maths.FUNCTIONS:
+            return True  # libdevice's bodies approximate with bit tricks.
         return name.startswith(jacobian.SCALE) or _only_informs(name) or self.is_described(name)
 
     def is_described(self, name: str) -> bool:

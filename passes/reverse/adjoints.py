@@ -145,6 +145,8 @@ class ReverseSweep:
 
     def _reverse(self, instruction: Instruction) -> None:
         role = self.forward.program.role(instruction)
+        if self.derivation.threads.reverse(self, instruction):
+            return
         if instruction in self.forward.calls:
             self._call(instruction)
         elif role is Role.CUSTOM:
@@ -198,13 +200,16 @@ class ReverseSweep:
         if carry := next((each for each in self._carries if load in each.stencil.loads), None):
             carry.add(load, part.adjoint)
             return
-        b, segments = self.b, self.memory.segments(load)
+        b, segments, threads = self.b, self.memory.segments(load), self.derivation.threads
         if part.covered != WHOLE:
             bytes_ = [Lane(offset, 1, None, True, False) for offset in members(part.covered)]
             segments = [Segment(lane, types.I8, [lane._replace(offset=0)]) for lane in bytes_]
         for n, direction in enumerate(self.width.split(b, part.adjoint)):
             for segment in segments:
-                if whole := self._cut_from(load, segment):
+                if threads.meets(load):
+                    twin = self.forward.twins(load.operands[0])[n]
+                    threads.add(self.forward, b, load, n, segment, twin, segment.of(b, direction))
+                elif whole := self._cut_from(load, segment):
                     place = b.index(self.forward.twins(load.operands[0])[n], segment.lane.offset)
                     pieces.add_piece(b, self.function.parameters[0], place, segment.of(b, direction), whole)
                 elif segment.lane.may_be_float:

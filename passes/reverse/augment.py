@@ -62,6 +62,7 @@ class AugmentedSweep(Sweep):
         self.function.parameters.append(self.record)
         for alloca in (each for each in self.times if each.opcode == "alloca" and not _is_static(each)):
             self.move_to_tape(alloca)
+        self.derivation.threads.augment(self)
 
     def visit(self, instruction: Instruction) -> None:
         if self.program.role(instruction) is Role.CUSTOM:

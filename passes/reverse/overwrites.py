@@ -74,7 +74,7 @@ class Overwrites:
             for mask in reversed(self._at[function]):
                 suffixes.append(suffixes[-1] | mask)
             self._from[function] = suffixes[::-1]
-        self._after_return = self._find_continuations()
+        self._after_return = self._find_continuations(inside)
 
     def threats(self, access: Instruction, footprint: Footprint) -> int:
         """The writes that may overlap the footprint and come after the access."""
@@ -94,10 +94,12 @@ class Overwrites:
         start = sweep.times[sweep.original[loops[-1].header][0]] if loops else sweep.times[instruction] + 1
         return self._from[function][bisect_left(self._times[function], start)] | self._after_return[function]
 
-    def _find_continuations(self) -> dict[Function, int]:
+    def _find_continuations(self, inside: dict[Function, int]) -> dict[Function, int]:
         self._after_return = after = dict.fromkeys(self.sweeps, 0)
         if self.derivation.request.mode is Mode.SPLIT:
             after[self.program.root] = self._add(None, Undo.IMPOSSIBLE, Footprint(self.pointers.visible))
+        for function in (each for each in self.derivation.threads.unordered if each in after):
+            after[function] |= inside[function]
         before = None
         while before != after:
             before = after.copy()
@@ -139,7 +141,10 @@ class Overwrites:
         returning = list(sweep.live) if sweep else function.blocks
         for instruction in (each for block in returning for each in block):
             for undo, footprint in self._effects(instruction):
-                bit = self._add(instruction, undo if sweep else Undo.IMPOSSIBLE, footprint)
+                races = undo is Undo.RESTORE and self.derivation.threads.shares(
+                    instruction, footprint.objects
+                )
+                bit = self._add(instruction, undo if sweep and not races else Undo.IMPOSSIBLE, footprint)
                 found[instruction] |= bit
                 self.lifetimes |= bit if undo is Undo.DEFER else 0
         if sweep and not sweep.keeps_frame:

@@ -60,6 +60,8 @@ class Derivation:
         self.resized = self.pointers.of_all(
             [c.operands[0] for c in activities.instructions if c.callee == CAPACITY]
         )
+        self.threads = activities.threads
+        self.threads.start(self)
 
     def _interface(self, function: Function) -> Interface:
         returned = [value for ret in function.returns() for value in ret.operands]

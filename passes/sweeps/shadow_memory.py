@@ -71,14 +71,14 @@ class ShadowMemory:
         if has_ghost or self.activities.may_lack_shadow(pointer):
             # Each direction has ghosts of its own, at addresses that no real memory has.
             key = b.index(pointer, offset + (direction << 52)) if has_ghost else None
-            has_shadow = self._has_shadow(pointer, direction)
+            has_shadow = self.has_shadow(pointer, direction)
             made = ghosts.access(b, segment.type, align, shadow, has_shadow, key, value)
             self.derivation.guards[made] = pointer, align
         else:
             made = b.store(value, shadow, align) if value else b.load(segment.type, shadow, align)
         return made if has_ghost else self.derivation.scopes.tag_like(made, "shadow", pointer)
 
-    def _has_shadow(self, pointer: Value, direction: int) -> Value:
+    def has_shadow(self, pointer: Value, direction: int) -> Value:
         """Tested where the pointer's base is defined, which is usually outside the loops that use it."""
         base = base_of(pointer)
         twin = self._twins(base)[direction]

@@ -23,6 +23,8 @@ _LIBRARIES = {
     "llvm.aarch64.": ["neon"],
     "llvm.": [],
     "_FortranA": ["fortran_storage", "fortran_intrinsics", "fortran_calls"],
+    "__kmpc_": ["openmp"],
+    "__nv_": ["libdevice"],
     "_R": ["rust"],
     "__rust_": ["rust"],
     "_ZSt": ["red_black_tree"],
