@@ -1,9 +1,12 @@
 """What the user's source calls a function and its parameters."""
 
+import os
 import re
 
 from enzympy.ir.module import Module
+from enzympy.passes.locations import unescaped
 
+_FILE = re.compile(r'filename: "(.*)", directory: "(.*?)"[,)]', re.DOTALL)
 # `enzyme::autodiff` differentiates a function of its own: (f, constants..., result, others...).
 _OF_OUR_HEADER = re.compile(r"_ZN6enzyme6detail4call.*?integer_sequenceImJ((?:Lm\d+E)*)")
 
@@ -37,3 +40,13 @@ def parameter_names(module: Module, name: str) -> list[str]:
         number if not each.name or each.name.isdigit() else each.name.strip('"')
         for each, number in zip(function.parameters, numbered, strict=True)
     ]
+
+
+def source_path(module: Module, file: str) -> str:
+    """A path that leads from here to the file of a frame, whose name is relative to where it was compiled."""
+    files = (node for node in module.metadata.values() if node.startswith("!DIFile("))
+    for name, folder in (_FILE.findall(unescaped(node))[0] for node in files):
+        if name == file:
+            path = os.path.normpath(os.path.join(folder, file))
+            return min(os.path.relpath(path), path, key=len)
+    return file

@@ -18,7 +18,7 @@ from enzympy.passes.preparation import attributes, simplify
 from enzympy.passes.preparation.program import personality_of
 from enzympy.passes.registered.registrations import IGNORE, RULE_KINDS, is_marked, named_by
 from enzympy.passes.request import Activity, Mode, Request
-from enzympy.passes.source_names import function_name, parameter_names
+from enzympy.passes.source_names import function_name, parameter_names, source_path
 from enzympy.rules.terms import Term
 from enzympy.runtime.helpers import is_set, text
 
@@ -32,7 +32,7 @@ _SHARED_SCRATCH = {"linux": 0x1 | 0x20 | 0x4000, "apple": 0x1 | 0x1000}
 def with_check(engine: Engine, request: Request, entry: str, frames: Sequence[Frame]) -> str:
     """The name of a function that stands in for the entry point `entry`."""
     module, outermost = engine.module, frames[-1]
-    position = f"{outermost.file}:{outermost.line}" if outermost.file else "enzympy"
+    position = f"{source_path(module, outermost.file)}:{outermost.line}" if outermost.file else "enzympy"
     title = f"{position}: the gradient check of {function_name(module, request.function)}"
     try:
         return _CheckedCall(engine, request, title).wrap(module.declaration(entry))

@@ -154,7 +154,8 @@ def _tangent(b: Builder, start: Term, end: Term) -> Term:
 
 def _find_adjoints(b: Builder, has_seeds: Value) -> None:
     with _elements(b) as (index, each):
-        seed = _irregular(index).where(Term(b, has_seeds), read(each, Element.SHADOW))
+        is_result = ledger.region(b, each[Element.REGION])[Region.PARENT].equals(0)
+        seed = _irregular(index).where(is_result, 1).where(Term(b, has_seeds), read(each, Element.SHADOW))
         each[Element.SEED], each[Element.ADJOINT] = (
             seed.where(each[Element.IS_WRITTEN].equals(0), 0),
             math.nan,
