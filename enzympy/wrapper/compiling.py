@@ -78,7 +78,9 @@ class Compilation:
         ours += ["-fcolor-diagnostics"] * (os.isatty(2) and not os.environ.get("NO_COLOR"))
         start = [*if_used(*ours), *["-Qunused-arguments"] * command.links, "-c", "-o", output]
         status = toolchain.attempt([*start, *self._words], self._stdin | {2: log})
-        if replacements := self._replacements(os.fsdecode(read_file(headers)).splitlines()):
+        if replacements := respellings(
+            toolchain, [self.source.name, *os.fsdecode(read_file(headers)).splitlines()]
+        ):
             self._words += replacements
             toolchain.run([*start, *self._words], self._stdin)
         else:
@@ -112,14 +114,15 @@ class Compilation:
         file = [] if "-MF" in names else ["-MF", os.path.splitext(target)[0] + ".d"]
         return file + ([] if "-MT" in names or "-MQ" in names else ["-MQ", target])
 
-    def _replacements(self, headers: list[str]) -> list[str]:
-        """Options that make clang read the files that use Enzyme's attributes in a spelling that it knows."""
-        options = []
-        for path in filter(os.path.isfile, dict.fromkeys([self.source.name, *headers])):
-            if b"enzyme" in (text := read_file(path)):
-                from enzympy.wrapper.attributes import translate
 
-                if (translated := translate(text)) != text:
-                    replacement = self.toolchain.scratch(path, translated)
-                    options += ["-Xclang", "-remap-file", "-Xclang", f"{path};{replacement}"]
-        return options
+def respellings(toolchain: Toolchain, paths: list[str]) -> list[str]:
+    """Options that make clang read the files that use Enzyme's attributes in a spelling that it knows."""
+    options = []
+    for path in filter(os.path.isfile, dict.fromkeys(paths)):
+        if b"enzyme" in (text := read_file(path)):
+            from enzympy.wrapper.attributes import translate
+
+            if (translated := translate(text)) != text:
+                replacement = toolchain.scratch(path, translated)
+                options += ["-Xclang", "-remap-file", "-Xclang", f"{path};{replacement}"]
+    return options
