@@ -13,7 +13,6 @@ from enzympy.ir.builder import Builder
 from enzympy.ir.types import I1, I64, PTR
 from enzympy.ir.values import Function, Instruction, Value
 from enzympy.passes.levers.versioning import duplicate
-from enzympy.passes.preparation.simplify import address_of
 from enzympy.passes.sweeps.derivation import Derivation
 from enzympy.passes.sweeps.linear import SUM_FLAGS
 from enzympy.runtime import footprints
@@ -23,7 +22,9 @@ _EXISTS, _ATOMIC, _ADDRESS, _TERM = range(4)
 
 
 class Add(NamedTuple):
-    load: Instruction
+    pointer: Value
+    """That of the primal load."""
+    align: int
     group: int
 
 
@@ -72,11 +73,11 @@ class Lowering:
         for original, copy in duplicate(b, loop, usual).items():
             self.derivation.scopes.copy(original, copy)
         for call in calls:
-            (address, term), load = call.operands[_ADDRESS : _TERM + 1], self.adds[call].load
-            old = b.at(call).load(term.type, address, min(load.align, term.type.size))
+            (address, term), add = call.operands[_ADDRESS : _TERM + 1], self.adds[call]
+            old = b.at(call).load(term.type, address, min(add.align, term.type.size))
             total = b.emit("fadd", term.type, old, term, flags=SUM_FLAGS)
             for access in (old, b.store(total, address, old.align)):
-                self.derivation.scopes.tag_like(access, "shadow", address_of(load))
+                self.derivation.scopes.tag_like(access, "shadow", add.pointer)
             call.erase()
 
 

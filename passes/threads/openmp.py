@@ -194,7 +194,7 @@ class OpenMp(Sharing):
             assert isinstance(place.address, Instruction)
             place = Place(place.is_shadow, place.address.operands[2], TRUE)
         call = shared_sums.add(b, place.exists, TRUE, place.address, term, skips_zero=True)
-        self._adds[call] = contended.Add(load, group)
+        self._adds[call] = contended.Add(address_of(load), load.align, group)
 
     # Finished functions
 

@@ -5,6 +5,8 @@
 The region is never inlined, and stands for what each thread does. `forks.py` makes it fork again.
 """
 
+import re
+
 from enzympy.ir.builder import Builder, start_function
 from enzympy.ir.module import Module
 from enzympy.ir.parser import symbol
@@ -23,6 +25,10 @@ def is_region(module: Module, name: str) -> bool:
 
 
 def expose(module: Module) -> None:
+    # Without this flag, LLVM's own OpenMP pass leaves the calls alone. It would not know the regions.
+    if flags := module.named_metadata.get("!llvm.module.flags"):
+        kept = [node for node in re.findall(r"!\d+", flags) if '"openmp"' not in module.metadata[node]]
+        module.named_metadata["!llvm.module.flags"] = "!{" + ", ".join(kept) + "}"
     for name in [name for name, text in module.symbols.items() if f"@{FORK}" in text]:
         if module.has_body(name):
             function = module.function(name)
