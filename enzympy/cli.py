@@ -91,6 +91,12 @@ def command(**settings: Any) -> int:
       -O1, -O2, -O3    LLVM's default pipeline, on the whole module.
       -O0              Leave even the derivatives unoptimised.
 
+    \b
+    To see what a derivative does, add:
+      -enzympy-check               Test it against finite differences when the program runs.
+      -enzympy-explain             Show what is active and what is stored, line by line.
+      -enzympy-explain-html=FILE   The same as a page.
+
     As in opt, an option has one dash or two, and any pass is also an option. Enzyme's -load,
     -load-pass-plugin and tuning flags are accepted.
     """

@@ -1,11 +1,13 @@
 """Settings that the passes read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from enzympy.passes.activity import Activities
+    from enzympy.passes.reverse.overwrites import Overwrites
+    from enzympy.passes.reverse.taping import Taping
     from enzympy.passes.typeanalysis import Types
 
 LEVERS = (
@@ -30,6 +32,13 @@ class Options:
     on_types: "Callable[[Types], None]" = lambda types: None
     on_activities: "Callable[[Activities], None]" = lambda activities: None
     """Through these two, the Python API's rules add to each analysis."""
+    check: bool = False
+    """Whether the program tests each derivative against the other mode and finite differences."""
+    explain: bool = False
+    explain_html: str = ""
+    """These two ask for a report, in the terminal and in a file."""
+    on_tape: "Callable[[Collection[Taping], Overwrites], None]" = lambda tapings, overwrites: None
+    """Shows the report the plan of each tape."""
     type_analysis_func: str | None = None
     activity_analysis_func: str | None = None
     inactive_arguments: bool = False

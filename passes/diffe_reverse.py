@@ -65,6 +65,7 @@ def differentiate(derivation: Derivation, disabled: Collection[str]) -> tuple[li
     for forward in forwards.values():
         for original, record in forward.records.items():
             record.set_operand(1, number(I64, tapings[forward.calls[original].callee].record_size))
+    derivation.program.registrations.options.on_tape(tapings.values(), overwrites)
     functions = checkpointing.finish(tapings)
     for function, reverse in reverses.items():
         forward = reverse.forward

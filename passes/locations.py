@@ -30,7 +30,7 @@ def _field(module: Module, node: str, name: str) -> str:
     return found[1].strip('"') if found else ""
 
 
-def _unescaped(text: str) -> str:
+def unescaped(text: str) -> str:
     return re.sub(rb"\\([0-9A-F]{2})", lambda byte: bytes.fromhex(byte[1].decode()), text.encode()).decode(
         errors="replace"
     )
@@ -44,7 +44,7 @@ def frames_of(module: Module, instruction: Instruction) -> list[Frame]:
         file = _field(module, scope, "file")
         while scope and "DISubprogram" not in module.metadata[scope]:
             scope = _field(module, scope, "scope")
-        name, path = _field(module, scope, "name"), _unescaped(_field(module, file, "filename"))
+        name, path = _field(module, scope, "name"), unescaped(_field(module, file, "filename"))
         line, column = (int(_field(module, location, key) or 0) for key in ("line", "column"))
         frames.append(Frame(name, None if path == _NO_FILE else path, line, column))
         location = _field(module, location, "inlinedAt")

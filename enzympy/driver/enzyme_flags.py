@@ -26,6 +26,9 @@ def _levers(text: str) -> frozenset[str]:
 FLAGS = {
     "enzympy-disable": Flag(click.types.FuncParamType(_levers), "disabled"),
     "enzympy-tape-budget": Flag(click.IntRange(0, 1 << 62), "budget"),
+    "enzympy-check": Flag(click.BOOL, "check"),
+    "enzympy-explain": Flag(click.BOOL, "explain"),
+    "enzympy-explain-html": Flag(click.STRING, "explain_html"),
     "type-analysis-func": Flag(click.STRING, "type_analysis_func"),
     "activity-analysis-func": Flag(click.STRING, "activity_analysis_func"),
     "activity-analysis-inactive-args": Flag(click.BOOL, "inactive_arguments"),

@@ -49,6 +49,11 @@ def execute(job: Job) -> int:
     """Returns the exit status."""
     names = [name for description in job.passes for name in parse_pipeline(description)]
     options = apply_flags(Options(optimize_derivatives=job.level > 0, warn=cache(warn)), job.flag)
+    explainer = None
+    if options.explain or options.explain_html:
+        from enzympy.explain.explainer import Explainer
+
+        options = (explainer := Explainer()).attach(options)
     pipeline = Pipeline(options, job.print_after_all)
     inputs: list[Input] = []
     try:
@@ -68,6 +73,8 @@ def execute(job: Job) -> int:
         return 1
     if job.writes:
         write_output(job.output or "-", content)
+    if explainer:
+        explainer.publish()
     if job.time_passes:
         _print_timings(pipeline.timings)
     if job.run:

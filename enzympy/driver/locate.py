@@ -40,7 +40,7 @@ class _Line(NamedTuple):
 def locate(frame: Frame, inputs: Sequence[Input], module: str) -> Place:
     """`module` is the text whose instructions the frame counts."""
     if frame.file:
-        return place_in(frame, _source(frame.file))
+        return place_in(frame, source_text(frame.file))
     seen = _function_lines(module, frame.function)
     for each in inputs:
         written = _function_lines(each.text or "", frame.function)
@@ -57,7 +57,7 @@ def place_in(frame: Frame, text: str) -> Place:
     return Place(position, "".join(excerpt), frame.column)
 
 
-def _source(path: str) -> str:
+def source_text(path: str) -> str:
     try:
         # Debug information can name anything, and reading a pipe would never end.
         return Path(path).read_text("utf-8-sig", errors="replace") if Path(path).is_file() else ""

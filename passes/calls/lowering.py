@@ -222,6 +222,10 @@ class _Lowering:
             sharing = [each for each, names in self.targets.items() if request.function in names]
         nested = any(each.block.function.name in self.nested for each in sharing)
         names = self.engine.differentiate(request._replace(differentiable=nested))
+        if self.options.check and not nested and not request.variant and key_of(call.callee) != "reverse":
+            from enzympy.passes.checking.checked_calls import with_check
+
+            names = [with_check(self.engine, request, names[0], frames), *names[1:]]
         generated = [name for name in module.symbols if name not in known]
         small_calls.count_level(module, generated)
         for name in () if self.options.fast_math else generated:

@@ -63,6 +63,11 @@ class Taping:
                     )
                     instruction.replace_operand(operand, self._fetch(operand, place))
 
+    def summary(self) -> tuple[dict[Loop | None, list[Value]], list[Value]]:
+        """For the explain report: what each loop stores, and what is recomputed."""
+        kept = {*self._slots, *self._locals}
+        return self._stored, [each for each in self._copies if each not in kept]
+
     def _level(self, value: Value) -> Loop | None:
         return self.cfg.loop_of[value.block] if isinstance(value, Instruction) else None
 
