@@ -73,7 +73,13 @@ class Threads:
     """Those in which a write of another thread may follow a load that comes later in the code."""
 
     def shares(self, instruction: Instruction, objects: int) -> bool:
-        """Whether other threads may use these objects while the instruction runs."""
+        return False
+
+    def can_undo(self, write: Instruction, objects: int) -> bool:
+        return True
+
+    def separates(self, sweep: AugmentedSweep, start: int, end: int) -> bool:
+        """Whether the writes of other threads may take effect between these times."""
         return False
 
     def meets(self, load: Instruction) -> bool:

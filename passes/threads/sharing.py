@@ -98,7 +98,11 @@ class Sharing(Threads):
 
     # Memory
 
+    def can_undo(self, write: Instruction, objects: int) -> bool:
+        return not self.shares(write, objects)
+
     def shares(self, instruction: Instruction, objects: int) -> bool:
+        """Whether other threads may use these objects while the instruction runs."""
         return instruction.block.function in self.functions and bool(objects & self.shared)
 
     def meets(self, load: Instruction) -> bool:
