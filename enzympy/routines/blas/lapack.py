@@ -1,0 +1,288 @@
+"""The derivatives of LAPACK's factorisations and of the solves that use them."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from enzympy.ir.constants import number
+from enzympy.ir.types import I1, I32, I64
+from enzympy.ir.values import Value
+from enzympy.routines.blas.numbers import NO, YES, differ
+from enzympy.routines.blas.products import Trsm
+from enzympy.routines.blas.rule import Derivatives, Rule
+from enzympy.routines.blas.views import ZERO, Kind, View
+from enzympy.runtime import tape
+
+
+class _Lapack(Rule):
+    a: View
+
+    def factors(self, a: View) -> tuple[View, View]:
+        """The lower and the upper one in a factorised matrix."""
+        raise NotImplementedError
+
+    def called(self, result: Value) -> None:
+        b = self.b
+        info = b.load(I32, self.arguments["info"][0]) if "info" in self.arguments else result
+        self.outcome = {"succeeded": b.compare("eq", info, 0)}
+        if "ipiv" in self.arguments:
+            self.outcome["pivots"] = self._copy_pivots()
+        for key, value in self.outcome.items() if not self.around.is_forward else ():
+            self.site.keep(key, value)
+
+    def _outcome(self, key: str) -> Value:
+        return self.site.kept.get(key) or self.outcome[key]
+
+    @property
+    def succeeded(self) -> Value:
+        return self._outcome("succeeded")
+
+    @property
+    def order(self) -> Value:
+        return self.b.intrinsic("umin", *self.views["a"].stored)
+
+    def _copy_pivots(self) -> Value:
+        b, (given,), count = self.b, self.arguments["ipiv"], self.order
+        size, step = b.mul(count, I32.size), b.local(I64, initial=self.naming.integer.size)
+        copy = self.site.temporary(size) if self.around.is_forward else tape.allocate(b, self.site.tape, size)
+        # A library may have 64-bit integers without saying so in its names. No pivot is zero.
+        with b.when(b.compare("ugt", count, 1)), b.when(b.compare("eq", b.load(I32, b.index(given, 4)), 0)):
+            b.store(number(I64, I64.size), step)
+        with b.repeat(count) as row:
+            b.store(b.load(I32, b.index(given, b.mul(row, b.load(I64, step)))), b.index(copy, row, I32))
+        return copy
+
+    def permute(self, target: View, backwards: bool = False) -> None:
+        b, count = self.b, self.order
+        with b.repeat(target.columns) as column, b.repeat(count) as index:
+            row = b.sub(b.sub(count, 1), index) if backwards else index
+            other = b.sub(b.resize(b.load(I32, b.index(self._outcome("pivots"), row, I32)), I64), 1)
+            target[row, column], target[other, column] = target[other, column], target[row, column]
+
+    @contextmanager
+    def factorization(self, derivative: View) -> Iterator[None]:
+        """Skip the work if there is no derivative to pass on. One that passes a failure is not a number."""
+        b, matters = self.b, self.b.local(I1)
+        b.store(YES if self.around.differentiable else NO, matters)
+        with derivative.places() as place:
+            b.store(b.binary("or", b.load(I1, matters), b.compare("une", derivative[place].real, 0)), matters)
+        with b.when(b.load(I1, matters)):
+            with b.when(self.succeeded):
+                yield
+            with b.when(differ(b, self.succeeded, YES)):
+                self.fill(derivative, self.constant(math.nan))
+
+
+class Trtrs(_Lapack, Trsm):
+    """For a singular matrix it leaves the right-hand sides alone."""
+
+    def tangent_after(self, d: Derivatives) -> None:
+        with self.b.when(self.succeeded):
+            super().tangent_after(d)
+
+    def adjoint(self, d: Derivatives) -> None:
+        with self.b.when(self.succeeded):
+            super().adjoint(d)
+
+
+class Potrf(_Lapack):
+    """With a = l * l^T, dl = l * half(l^-1 * da * l^-T): the lower triangle, with half the diagonal."""
+
+    def read(self) -> None:
+        self.a = self.matrix("a", self.size("n"), self.size("n"), Kind.SYMMETRIC)
+
+    def outputs_needed(self) -> Sequence[View]:
+        return [self.a]
+
+    def factors(self, a: View) -> tuple[View, View]:
+        lower = a.or_else(a.lower, a.transposed).as_kind(Kind.TRIANGULAR, YES)
+        return lower, lower.transposed
+
+    def tangent_after(self, d: Derivatives) -> None:
+        lower, dlower = self.factors(self.a)[0], self.factors(d[self.a])[0]
+        with self.factorization(dlower):
+            work = self.copy(dlower)
+            with dlower.places() as (row, column):
+                work[column, row] = dlower[row, column]
+            self.solve(lower, work)
+            self.solve(lower, work.transposed)
+            self._halve(work)
+            self.apply(lower, work)
+            with dlower.places() as place:
+                dlower[place] = work[place]
+
+    def adjoint(self, d: Derivatives) -> None:
+        upper, dlower = self.factors(self.after(self.a))[1], self.factors(d[self.a])[0]
+        with self.factorization(dlower):
+            self.apply(upper, work := self.copy(dlower))
+            self._halve(work)
+            self.solve(upper, work)
+            self.solve(upper, work.transposed)
+            with dlower.places() as (row, column):
+                dlower[row, column] = work[row, column] + work[column, row].unless(
+                    self.b.compare("eq", row, column)
+                )
+
+    def _halve(self, work: View) -> None:
+        self.fill(work.as_kind(Kind.TRIANGULAR, unit=YES), self.zero)
+        self.scale(work.diagonal, self.constant(0.5))
+
+
+class Getrf(_Lapack):
+    """With p * a = l * u and w = l^-1 * p * da * u^-1, the tangents are l * below(w) and upper(w) * u.
+
+    That is the square corner. A tall matrix has more of l below it, and a wide one more of u beside it.
+    """
+
+    def read(self) -> None:
+        self.a = self.matrix("a", self.size("m" if "m" in self.arguments else "n"), self.size("n"))
+
+    def outputs_needed(self) -> Sequence[View]:
+        return [self.a]
+
+    def factors(self, a: View) -> tuple[View, View]:
+        corner = a.block(ZERO, ZERO, self.order, self.order)
+        return corner.as_kind(Kind.TRIANGULAR, YES, unit=YES), corner.as_kind(Kind.TRIANGULAR)
+
+    def _rest(self, a: View) -> tuple[View, View]:
+        b, k = self.b, self.order
+        return a.block(k, ZERO, b.sub(a.rows, k), k), a.block(ZERO, k, k, b.sub(a.columns, k))
+
+    @contextmanager
+    def _if_oblong(self) -> Iterator[None]:
+        with self.b.when(self.b.compare("ne", self.a.rows, self.a.columns)):
+            yield
+
+    def _times_factors(self, lower: View, upper: View, dlower: View, dupper: View) -> None:
+        """dlower = lower * dlower and dupper = dupper * upper, each in its own triangle."""
+        for factor, derivative in ((lower, dlower), (upper.transposed, dupper.transposed)):
+            self.apply(factor, work := self.copy(derivative))
+            with derivative.places() as place:
+                derivative[place] = work[place]
+
+    def tangent_after(self, d: Derivatives) -> None:
+        da = d[self.a]
+        (lower, upper), (dlower, dupper) = self.factors(self.a), self.factors(da)
+        (below, beside), (dbelow, dbeside) = self._rest(self.a), self._rest(da)
+        with self.factorization(da):
+            self.permute(da)
+            self.solve(lower, corner := dlower.as_kind(Kind.GENERAL))
+            self.solve(upper.transposed, corner.transposed)
+            self._times_factors(lower, upper, dlower, dupper)
+            with self._if_oblong():
+                self.multiply(dbelow.transposed, self.minus_one, dupper.transposed, below.transposed)
+                self.solve(upper.transposed, dbelow.transposed)
+                self.multiply(dbeside, self.minus_one, dlower, beside)
+                self.solve(lower, dbeside)
+
+    def adjoint(self, d: Derivatives) -> None:
+        a, da = self.after(self.a), d[self.a]
+        (lower, upper), (dlower, dupper) = self.factors(a), self.factors(da)
+        (below, beside), (dbelow, dbeside) = self._rest(a), self._rest(da)
+        with self.factorization(da):
+            with self._if_oblong():
+                self.solve(lower.transposed, dbeside)
+                self.add_outer(dlower, self.minus_one, dbeside, beside)
+                self.solve(upper, dbelow.transposed)
+                self.add_outer(dupper, self.minus_one, below.transposed, dbelow.transposed)
+            self._times_factors(lower.transposed, upper.transposed, dlower, dupper)
+            self.solve(lower.transposed, corner := dlower.as_kind(Kind.GENERAL))
+            self.solve(upper, corner.transposed)
+            self.permute(da, backwards=True)
+
+
+class _Solve(_Lapack):
+    """x becomes second^-1 * first^-1 * x, with the pivots of an LU before or, if transposed, after."""
+
+    def read(self) -> None:
+        super().read()
+        self.x = self.matrix("b", self.size("n"), self.size("nrhs"))
+
+    def _steps(self, a: View) -> tuple[View, View]:
+        (lower, upper), trans = self.factors(a), self.option("trans")
+        return upper.transposed.or_else(trans, lower), lower.transposed.or_else(trans, upper)
+
+    def _pivot(self, dx: View, is_start: bool, is_adjoint: bool) -> None:
+        if "ipiv" in self.arguments:
+            with self.b.when(differ(self.b, self.option("trans"), YES if is_start else NO)):
+                self.permute(dx, backwards=is_start == is_adjoint)
+
+    def _solutions(self, a: View, x: View) -> tuple[View, View]:
+        """What each of the two steps gave."""
+        self._pivot(last := self.copy(x), is_start=False, is_adjoint=True)
+        self.apply(self._steps(a)[1], first := self.copy(last))
+        return first, last
+
+    def solve_tangent(self, dx: View, d: Derivatives | None = None) -> None:
+        """With `d`, the factors have tangents of their own."""
+        solutions = self._solutions(self.a, self.x) if d and self.is_active(self.a) else ()
+        self._pivot(dx, is_start=True, is_adjoint=False)
+        for index, step in enumerate(self._steps(self.a)):
+            for da in d.of(self.a) if d else ():
+                self.multiply(dx, self.minus_one, self._steps(da)[index], solutions[index])
+            self.solve(step, dx)
+        self._pivot(dx, is_start=False, is_adjoint=False)
+
+    def solve_adjoint(self, a: View, dx: View, d: Derivatives | None = None) -> None:
+        solutions = self._solutions(a, self.after(self.x)) if d and self.is_active(self.a) else ()
+        self._pivot(dx, is_start=False, is_adjoint=True)
+        for index in (1, 0):
+            self.solve(self._steps(a)[index].transposed, dx)
+            for da in d.of(self.a) if d else ():
+                self.add_outer(self._steps(da)[index], self.minus_one, dx, solutions[index])
+        self._pivot(dx, is_start=True, is_adjoint=True)
+
+
+class _WithFactors(_Solve):
+    def inputs_needed(self) -> Sequence[View]:
+        return [self.a]
+
+    def outputs_needed(self) -> Sequence[View]:
+        return [self.x] * self.is_active(self.a)
+
+    def tangent_after(self, d: Derivatives) -> None:
+        self.solve_tangent(d[self.x], d)
+
+    def adjoint(self, d: Derivatives) -> None:
+        self.solve_adjoint(self.before(self.a), d[self.x], d)
+
+
+class _Driver(_Solve):
+    """Factorises and solves. The solution's derivative goes straight to the matrix, past the factors."""
+
+    def outputs_needed(self) -> Sequence[View]:
+        return [self.a, self.x]
+
+    def tangent_after(self, d: Derivatives) -> None:
+        with self.b.when(self.succeeded):
+            self.multiply(d[self.x], self.minus_one, d[self.a], self.x)
+            self.solve_tangent(d[self.x])
+        super().tangent_after(d)
+
+    def adjoint(self, d: Derivatives) -> None:
+        super().adjoint(d)
+        with self.b.when(self.succeeded):
+            self.solve_adjoint(self.after(self.a), d[self.x])
+            self.add_outer(d[self.a], self.minus_one, d[self.x], self.after(self.x))
+
+
+class Potrs(_WithFactors, Potrf):
+    pass
+
+
+class Getrs(_WithFactors, Getrf):
+    pass
+
+
+class Posv(_Driver, Potrf):
+    pass
+
+
+class Gesv(_Driver, Getrf):
+    def called(self, result: Value) -> None:
+        b = self.b
+        is_idle = b.binary("and", b.compare("eq", self.x.columns, 0), b.compare("ne", self.x.rows, 0))
+        self.site.fail_if(
+            is_idle, "libraries differ on what `gesv` does without right-hand sides; use `getrf`"
+        )
+        super().called(result)
