@@ -47,8 +47,8 @@ def find_stencils(sweep: Sweep, loop: Loop) -> list[Stencil]:
             and not pointers.may_overlap(pointers.of(address)) & written
             and not sweep.types.may_be_pointer(load)
         ):
-            form = _form(address)
-            offset, step = form.pop(None, 0), _step(form, loop)
+            form = linear_form(address)
+            offset, step = form.pop(None, 0), step_of(form, loop)
             if step:
                 groups[step, (frozenset(form.items()), load.type, offset % step)][load] = offset // step
     stencils = [
@@ -58,7 +58,7 @@ def find_stencils(sweep: Sweep, loop: Loop) -> list[Stencil]:
     return [stencil for stencil in stencils if 0 < max(stencil.loads.values()) <= WIDEST]
 
 
-def _form(value: Value, depth: int = 0) -> Form:
+def linear_form(value: Value, depth: int = 0) -> Form:
     if (known := integer_of(value)) is not None:
         return {None: known}
     if not isinstance(value, Instruction) or depth > 8:
@@ -80,11 +80,11 @@ def _form(value: Value, depth: int = 0) -> Form:
         return {value: 1}
     total = Counter[Value | None]({None: constant})
     for term, scale in terms:
-        total.update({atom: scale * multiple for atom, multiple in _form(term, depth + 1).items()})
+        total.update({atom: scale * multiple for atom, multiple in linear_form(term, depth + 1).items()})
     return {atom: multiple for atom, multiple in total.items() if multiple}
 
 
-def _step(form: Form, loop: Loop) -> int:
+def step_of(form: Form, loop: Loop) -> int:
     """How far an address moves in each iteration, or 0 if that is not a constant."""
     step = 0
     for atom, multiple in form.items():

@@ -83,9 +83,10 @@ class Overwrites:
     def interrupts(self, load: Instruction, until: int) -> bool:
         """Whether a write may overlap the load before the time `until` of the same iteration."""
         function, overlapping = load.block.function, self._overlaps(self.footprints[load])
-        times = self._times[function]
-        first, last = bisect_left(times, self.sweeps[function].times[load]), bisect_right(times, until)
-        return any(mask & overlapping for mask in self._at[function][first:last])
+        sweep, times = self.sweeps[function], self._times[function]
+        first, last = bisect_left(times, sweep.times[load]), bisect_right(times, until)
+        separated = self.derivation.threads.separates(sweep, sweep.times[load], until)
+        return separated or any(mask & overlapping for mask in self._at[function][first:last])
 
     def _after(self, instruction: Instruction) -> int:
         function = instruction.block.function
@@ -141,7 +142,7 @@ class Overwrites:
         returning = list(sweep.live) if sweep else function.blocks
         for instruction in (each for block in returning for each in block):
             for undo, footprint in self._effects(instruction):
-                races = undo is Undo.RESTORE and self.derivation.threads.shares(
+                races = undo is Undo.RESTORE and not self.derivation.threads.can_undo(
                     instruction, footprint.objects
                 )
                 bit = self._add(instruction, undo if sweep and not races else Undo.IMPOSSIBLE, footprint)
