@@ -119,13 +119,15 @@ class Chooser:
             return any(map(is_active, region))
         cfg, test = self.sweeps[function].cfg, exit_test(loop)
         is_flat = all(cfg.loop_of.get(each.block) is loop for each in region)
-        if loop.parent or (is_flat and test and 0 < (integer_of(test.bound) or 0) <= _FEW_ITERATIONS):
+        is_short = test and 0 < (integer_of(test.bound) or 0) <= _FEW_ITERATIONS
+        walks = any(each.opcode in ACCESSES and loop.defines(address_of(each)) for each in region)
+        if loop.parent or (is_flat and (is_short or (walks and test))):
             return False
         if any(is_active(phi) and not sum_chain(phi, loop) for phi in loop.header.phis):
             return True
         loaded = self.pointers.of_all([address_of(i) for i in region if i.opcode == "load" and is_active(i)])
         return any(
-            self.pointers.of(address_of(store)) & loaded and not (is_flat and loop.defines(address_of(store)))
+            self.pointers.of(address_of(store)) & loaded
             for store in region
             if store.opcode == "store" and is_active(store.operands[0])
         )

@@ -3,9 +3,9 @@
 Zero times infinity must be zero, so each product masks its partial. A mask only ever matters if
 the plain product is NaN. So compute the whole run plainly, and redo it with masks if a NaN came out:
 
-    %a = %d * mask(%d, %p)            %a = %d * %p ;  %b = %a * %q
-    %b = %a * mask(%a, %q)     =>     if isnan(%b): %b = the masked version
-    store %b                          store %b
+    %a = %d * mask(%d, %p)            %a = %d * %p ;  %b = %a * %q ;  store %b
+    %b = %a * mask(%a, %q)     =>     if isnan(%b): take the store back, and run the masked version
+    store %b
 
 Loops that are likely to vectorise keep their masks, which cost less there than the branch would.
 """
@@ -17,7 +17,7 @@ from enzympy.ir import edit
 from enzympy.ir.builder import Builder
 from enzympy.ir.types import VectorType
 from enzympy.ir.values import Block, Function, Instruction, Value
-from enzympy.passes.facts.purity import is_pure
+from enzympy.passes.facts.purity import is_ordered, is_pure
 from enzympy.passes.levers.unobserved import sum_chain
 from enzympy.passes.preparation.simplify import address_of
 from enzympy.passes.sweeps.derivation import Derivation
@@ -46,11 +46,25 @@ def _may_vectorize(derivation: Derivation, loop: Loop) -> bool:
         serial = calls or any(phi.type.is_float for phi in loop.header.phis)
     else:
         serial = any(
-            each.block is loop.header and each.opcode == "phi" and not sum_chain(each, loop)
+            each.block is loop.header
+            and each.opcode == "phi"
+            and _feeds_itself(each, loop)
+            and not sum_chain(each, loop)
             for each in active
         )
     scatters = any(each.opcode == "load" and _is_looked_up(address_of(each), loop) for each in active)
-    return not serial and not scatters and len(active) <= _MOST_IN_VECTOR_LOOP
+    stays = any(
+        each.opcode == "store" and not loop.defines(address_of(each)) for b in loop.blocks for each in b
+    )
+    return not serial and not stays and not scatters and len(active) <= _MOST_IN_VECTOR_LOOP
+
+
+def _feeds_itself(phi: Instruction, loop: Loop) -> bool:
+    """One that does not only hands a value on to the next iteration."""
+    fed = [phi]
+    for value in fed:
+        fed += [user for user in value.users if loop.defines(user) and user not in fed]
+    return phi.incoming(loop.latches[0]) in fed
 
 
 def _is_looked_up(value: Value, loop: Loop) -> bool:
@@ -77,58 +91,60 @@ def _place(derivation: Derivation, access: Instruction) -> Hashable:
 
 
 def _speculate_run(derivation: Derivation, start: Instruction) -> Instruction | None:
-    """Handle the masks that can come before any write that they feed. Returns where the rest starts."""
-    masks = derivation.masks
+    """Handle the masks up to the next effect that cannot be taken back. Returns where the rest starts."""
     run: dict[Instruction, None] = {}
-    later: dict[Instruction, None] = {}
-    written: set[Hashable] = set()
-    read: set[Hashable] = set()
-    at: Instruction | None = start
-    while at and at.next:
-        touches, place = at.opcode == "load" or not is_pure(at), _place(derivation, at)
-        passed = written if at.opcode == "load" else written | read
-        blocked = touches and bool(passed) and (place is None or None in passed or place in passed)
-        follows = any(operand in run for operand in at.operands)
-        carries = at.opcode in _CARRIES_NAN or (
-            at.opcode == "fcmp" and all(user in masks for user in at.users)
-        )
-        if blocked or any(operand in later for operand in at.operands) or (follows and not carries):
-            later[at] = None
-            if touches:
-                (read if at.opcode == "load" else written).add(place)
-        elif follows or at in masks:
+    """What would have to be done again: all that a mask feeds, also through memory."""
+    dirty: set[Hashable] = set()
+    at = start
+    while at.next:
+        place = _place(derivation, at)
+        follows = at in derivation.masks or place in dirty or any(operand in run for operand in at.operands)
+        is_plain = place is not None and not is_ordered(at)
+        if (follows or dirty) and not (is_plain or (at.opcode != "load" and is_pure(at))):
+            break
+        if follows:
             run[at] = None
+            dirty.update([place] if at.opcode == "store" else [])
         at = at.next
-    assert at
-    for each in later:
-        each.unlink()
-        at.block.insert(each, at)
-    following = next(iter(later), at)
-    if sum(each in masks for each in run) >= FEWEST_MASKS:
-        _branch(derivation, run, following)
-    masks.difference_update(run)
-    return following if any(each in masks for each in later) and run else None
+    if sum(each in derivation.masks for each in run) >= FEWEST_MASKS:
+        _branch(derivation, run, at)
+    derivation.masks.difference_update(run)
+    return at if at.next else None
+
+
+def _passes_nan_on(derivation: Derivation, user: Instruction) -> bool:
+    return user.opcode in _CARRIES_NAN or (user.opcode == "fcmp" and derivation.masks.issuperset(user.users))
 
 
 def _branch(derivation: Derivation, run: dict[Instruction, None], following: Instruction) -> None:
     head: Block = following.block
-    results = [each for each in run if any(user not in run for user in each.users)]
-    if not any(each.type.is_float for each in results):
+    computed = (each for each in run if each.type.is_float and each.opcode != "load")
+    tested = [v for v in computed if any(u not in run or not _passes_nan_on(derivation, u) for u in v.users)]
+    if not tested:
         return
+    results = [each for each in run if any(user not in run for user in each.users)]
     rest, slow = edit.split_before(following), head.function.add_block("masked")
     b = Builder(derivation.module, slow)
+    reread: set[Hashable] = set()
+    for access in reversed(run):
+        if access.opcode == "load":
+            reread.add(_place(derivation, access))
+        elif access.opcode == "store" and _place(derivation, access) in reread:
+            value, address = access.operands
+            old = b.at(access).load(value.type, address, access.align)
+            for each in (old, b.at_end(slow).store(old, address, access.align)):
+                derivation.scopes.copy(access, each)
     copies: dict[Value, Value] = {}
     for each in run:
-        copies[each] = b.insert(each.copy(copies.get(operand, operand) for operand in each.operands))
+        copies[each] = copy = b.insert(each.copy(copies.get(operand, operand) for operand in each.operands))
+        derivation.scopes.copy(each, copy)
     b.jump(rest)
     for result in results:
         users = [user for user in result.users if user not in run]
         merged = b.phi(rest, result.type, [(result, head), (copies[result], slow)])
         for user in users:
             user.replace_operand(result, merged)
-    b.at_end(head).branch(
-        _any_nan(b, [each for each in results if each.type.is_float]), slow, rest, likely=False
-    )
+    b.at_end(head).branch(_any_nan(b, tested), slow, rest, likely=False)
     for mask in (each for each in run if each in derivation.masks):
         mask.replace_with(mask.operands[2])
         mask.erase()

@@ -11,7 +11,7 @@ from enzympy.analysis.cfg import Cfg, Loop
 from enzympy.analysis.induction import induction_of
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import number
-from enzympy.ir.types import I8, I64, PTR
+from enzympy.ir.types import I1, I8, I64, PTR
 from enzympy.ir.values import Constant, Instruction, Value
 from enzympy.passes.reverse.reverse_flow import ReverseFlow
 from enzympy.passes.reverse.tape_plan import forward_operands
@@ -84,7 +84,10 @@ class Taping:
         return b.after(value) if isinstance(value, Instruction) else b.at(next(iter(entry)))
 
     def _save(self, b: Builder, value: Value, address: Value) -> None:
-        self.scopes.tag(b.store(value, address, _alignment(value)), "tape", self._slots[value][0])
+        whole = (
+            b.resize(value, I8) if value.type is I1 else value
+        )  # LLVM does not vectorise accesses of bits.
+        self.scopes.tag(b.store(whole, address, _alignment(value)), "tape", self._slots[value][0])
 
     def _save_in_record(self, values: list[Value], record: Value) -> None:
         for value in values:
@@ -125,9 +128,10 @@ class Taping:
                     self._slots[value] = self._slots[value][0], 0
                 self._bases[value] = memory
                 array = self._array(b.at(counting.preheader.terminator), value, memory, counting.trips)
-                self._save(
-                    self._after(value), value, b.index(array, counting.iteration, value.type, "inbounds")
-                )
+                assert isinstance(value, Instruction)
+                # LLVM vectorises a phi that hands on a later value only if no store of it comes before that.
+                b = b.at(value.block.terminator) if value.opcode == "phi" else self._after(value)
+                self._save(b, value, b.index(array, counting.iteration, value.type, "inbounds"))
 
     def _array(self, b: Builder, value: Value, memory: Value, count: Value) -> Value:
         offset = self._slots[value][1]
@@ -205,7 +209,9 @@ class Taping:
             )
         else:
             address = b.index(self._records[level], self._slots[value][1])
-        return self.scopes.tag(b.load(value.type, address, _alignment(value)), "tape", self._slots[value][0])
+        load = b.load(I8 if value.type is I1 else value.type, address, _alignment(value))
+        self.scopes.tag(load, "tape", self._slots[value][0])
+        return b.compare("ne", load, 0) if value.type is I1 else load
 
     def _recompute(self, value: Value, before: Instruction) -> Value:
         assert isinstance(value, Instruction)
