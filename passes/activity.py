@@ -10,6 +10,7 @@ is not ours to shadow gets a ghost instead (`runtime/ghosts.py`).
 """
 
 from collections.abc import Callable, Hashable
+from itertools import product
 
 from enzympy.analysis import kinds
 from enzympy.analysis.cfg import Cfg, reach
@@ -147,6 +148,8 @@ class Activities:
                 self._pass(returned, instruction)
         elif effects and effects.role is Role.CUSTOM:
             self._custom_call(instruction)
+        elif routine := self.program.routines.get(instruction):
+            self._routine_call(routine.inputs, routine.outputs, routine.communicates)
         elif effects and effects.role is Role.UNKNOWN:
             for argument in instruction.arguments:
                 self._pass(argument, instruction)
@@ -192,6 +195,13 @@ class Activities:
                 self._useful.add(argument, EVERYTHING if objects or not call.type.size else 0)
         if objects and self.types.may_be_float(call):
             self._varied.add(call, EVERYTHING)
+
+    def _routine_call(self, inputs: list[Value], outputs: list[Value], communicates: bool) -> None:
+        for source, target in product(inputs, outputs):
+            self._edge(source, target)
+        for flow, values in ((self._useful, inputs), (self._varied, outputs)) if communicates else ():
+            for value in values:
+                flow.add(value, EVERYTHING)
 
     def _find_own_globals(self) -> int:
         """The globals that we can give a shadow: no pointer from outside leads into them."""
@@ -302,7 +312,8 @@ class Activities:
             return self.touches_shadow(instruction)
         if instruction.opcode == "ret" or self.program.role(instruction) in (Role.FREE, Role.CUSTOM):
             return any(self.has_twin(operand) or self.is_active(operand) for operand in instruction.operands)
-        return self.is_active(instruction)
+        routine = self.program.routines.get(instruction)
+        return self.is_active(instruction) or bool(routine and routine.communicates)
 
 
 def _comes_before(root: Function, readers: list[Instruction]) -> Callable[[Instruction], bool]:

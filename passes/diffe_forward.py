@@ -54,6 +54,9 @@ class TangentSweep(Sweep):
         if self.program.role(instruction) is Role.CUSTOM:
             custom_rules.forward(self, instruction)
             return
+        if routine := self.program.routines.get(instruction):
+            routine.forward(self)
+            return
         super().visit(instruction)
         if tangent := self.derivation.threads.tangent(self, instruction):
             self.tangents[instruction] = tangent

@@ -47,6 +47,7 @@ def differentiate(derivation: Derivation, disabled: Collection[str]) -> tuple[li
     planner = Planner(reverses, overwrites)
     undone = (0 if "undo" in disabled else planner.choose_undone()) | custom_rules.writes_to_undo(overwrites)
     undone |= checkpointing.locals_to_keep()
+    undone |= overwrites.required
     for write in overwrites.listed(undone):
         assert write.instruction
         _undo(reverses[write.instruction.block.function], write, planner.needs_redo(write))

@@ -22,6 +22,7 @@ from enzympy.passes.sweeps import variants
 from enzympy.passes.sweeps.derivation import Derivation
 from enzympy.passes.threads.hooks import find_threads
 from enzympy.passes.typeanalysis import Types
+from enzympy.rules import library
 
 _FINISHING = {
     "inline-libm": unobserved.inline_libm,
@@ -45,6 +46,10 @@ class Engine:
         program = Program(
             WorkingCopy(self.registrations.for_request(request), request.function, locate), request
         )
+        if any(map(library.family_of, program.module.symbols)):
+            from enzympy.passes import routine_calls
+
+            routine_calls.declare(program)
         types = Types(program)
         activities = Activities(PointsTo(types, bulk.expand(types)))
         if (self.options.print_types or self.options.print_activity) and not locate:

@@ -19,6 +19,8 @@ class Role(Enum):
     """Returns a pointer into the object that its first argument points to, or null."""
     CUSTOM = auto()
     """The user registered its derivative."""
+    ROUTINE = auto()
+    """It works on whole arrays, and `enzympy.routines` has its derivative."""
     UNKNOWN = auto()
     """Accepted only if nothing active reaches it."""
 
@@ -148,6 +150,19 @@ def is_output(name: str) -> bool:
     return bool(
         re.fullmatch(rf"{stream}|_ZNKSt5ctypeIcE13_M_widen_initEv|_ZNSt9basic_iosIc.*5clearE.*", name)
     )
+
+
+_FAMILIES = re.compile(
+    r"(?P<mpi>P?MPI_\w+|p?mpi_\w+_|p?mpi_\w+_f08\w*)|(?P<blas>(cblas_|LAPACKE_)?i?[sdcz]"
+    r"(dot[uc]?|nrm2|asum|amax|scal|axpy|copy|swap|ger[uc]?|(ge|sy|sp|tr)m[vm]|trs[vm]|syr2?k"
+    r"|(ge|po|tr)(tr[fs]|sv)|lacpy)(_sub|_work)?(_|_?64_?)?)"
+)
+
+
+def family_of(name: str) -> str | None:
+    """The package in `enzympy.routines` that may know a function."""
+    found = _FAMILIES.fullmatch(name)
+    return found.lastgroup if found else None
 
 
 def returns_its_string(name: str, result_attributes: str) -> bool:

@@ -45,6 +45,8 @@ def _check(activities: Activities, instruction: Instruction) -> None:
     if program.role(instruction) is Role.UNKNOWN:
         if not activities.threads.covers(instruction) and (reason := _why_active(activities, instruction)):
             _refuse_call(activities, instruction, reason)
+    elif routine := program.routines.get(instruction):
+        routine.check(activities)
     elif program.role(instruction) is Role.INERT:
         _check_bytes(activities, instruction)
     elif instruction.opcode in ("atomicrmw", "cmpxchg"):

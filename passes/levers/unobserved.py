@@ -79,6 +79,8 @@ def _is_unobserved(derivation: Derivation) -> bool:
     request, pointers, program = derivation.request, derivation.pointers, derivation.program
     if request.returns_primal or request.mode is Mode.SPLIT or request.variant or request.differentiable:
         return False
+    if any(routine.communicates for routine in program.routines.values()):
+        return False
     written = pointers.of_all([address_of(each) for each in pointers.accesses if each.opcode != "load"])
     return not written & pointers.visible and not any(
         program.role(call) in (Role.INERT, Role.UNKNOWN, Role.CUSTOM)

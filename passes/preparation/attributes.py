@@ -5,6 +5,7 @@ import re
 from enzympy.ir.module import Module
 from enzympy.ir.printer import Printer
 from enzympy.ir.values import Function, quoted
+from enzympy.rules import library
 
 _ITEM = re.compile(
     r'(?:section|partition|gc) "[^"]*"|"[^"]*"(?:="[^"]*")?|align \d+'
@@ -49,6 +50,7 @@ def declaration(module: Module, name: str, keep_constants: bool = True) -> str:
         function = module.header_copy(name)
         function.prefix, function.metadata = relinked(function.prefix, ""), {}
         function.suffix = without(function, "personality.*|alwaysinline")
+        function.suffix = "nounwind " * bool(library.family_of(name)) + function.suffix
         return Printer(function).header(define=False)
     variable = module.variable(name)
     align = "".join(re.findall(r", align \d+", variable.suffix))

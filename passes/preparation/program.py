@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from typing import TYPE_CHECKING
 
 from enzympy.analysis.cfg import Cfg
 from enzympy.diagnostics import Frame
@@ -15,6 +16,9 @@ from enzympy.passes.preparation.prepare import ROOT, WorkingCopy
 from enzympy.passes.request import Mode, Request
 from enzympy.rules import jacobian, library, maths
 from enzympy.rules.library import Effects, Role
+
+if TYPE_CHECKING:
+    from enzympy.passes.routine_calls import RoutineCall
 
 
 def personality_of(module: Module) -> str | None:
@@ -41,6 +45,8 @@ class Program:
         self._effects: dict[Instruction, Effects | None] = {}
         self.targets: dict[Instruction, Function] = {}
         """The calls that lead to our functions."""
+        self.routines: dict[Instruction, RoutineCall] = {}
+        """The calls of BLAS, LAPACK and MPI, once `routine_calls.declare` has run."""
         pending = [self.root]
         for function in pending:
             simplify.simplify(module, function)
@@ -100,6 +106,9 @@ class Program:
         if instruction not in self._effects:
             self._effects[instruction] = self._look_up(instruction)
         return self._effects[instruction]
+
+    def set_effects(self, call: Instruction, effects: Effects) -> None:
+        self._effects[call] = effects
 
     def role(self, instruction: Instruction) -> Role | None:
         effects = self.effects(instruction)

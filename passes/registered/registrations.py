@@ -236,7 +236,8 @@ def _only_informs(name: str) -> bool:
 
 def _is_known(call: Instruction) -> bool:
     name = call.callee
-    return bool(name.startswith("llvm.") or jacobian.math_name(call, name) or library.effects_of(name))
+    in_a_library = library.effects_of(name) or library.family_of(name)
+    return bool(name.startswith("llvm.") or jacobian.math_name(call, name) or in_a_library)
 
 
 def _size_argument(call: Instruction, index: str) -> int:

@@ -151,6 +151,8 @@ class ReverseSweep:
             self._call(instruction)
         elif role is Role.CUSTOM:
             custom_rules.reverse(self, instruction)
+        elif routine := self.forward.program.routines.get(instruction):
+            routine.reverse(self)
         elif self.activities.is_atomic_sum(instruction):
             self._update(instruction)
         elif instruction.opcode == "store" or role in (Role.COPY, Role.FILL):

@@ -68,6 +68,9 @@ class AugmentedSweep(Sweep):
         if self.program.role(instruction) is Role.CUSTOM:
             custom_rules.augment(self, instruction)
             return
+        if routine := self.program.routines.get(instruction):
+            routine.augment(self)
+            return
         if instruction.callee in (tape.ALLOCATE, tape.DEFER):
             instruction.set_operand(0, self.tape)  # An inner request's tape has to last as long as ours.
         super().visit(instruction)

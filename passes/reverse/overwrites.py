@@ -56,6 +56,10 @@ class Overwrites:
         """The writes that end the life of an object."""
         self.permanent = 0
         """The writes that cannot be undone."""
+        self.required = 0
+        """The writes that have to be undone, since the reverse of a library routine reads their memory."""
+        for routine in self.program.routines.values():
+            routine.overwrites = self
         self._by_footprint: dict[Footprint, int] = defaultdict(int)
         self._overlapping: dict[Footprint, int] = {}
         self.footprints = {access: self._footprint(access) for access in self.pointers.accesses}

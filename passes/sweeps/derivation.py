@@ -35,6 +35,8 @@ class Derivation:
         self.activities, self.program = activities, activities.program
         self.pointers, self.types = activities.pointers, activities.types
         self.module, self.request = self.program.module, self.program.request
+        for routine in self.program.routines.values():
+            routine.withdraw_probes()
         self.is_forward = self.request.mode is Mode.FORWARD
         self.width = Width(self.request.width)
         self.arithmetic = Arithmetic(self.width, self.request.differentiable)
