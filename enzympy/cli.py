@@ -54,6 +54,13 @@ def _print_include_dir(context: click.Context, _: click.Parameter, wanted: bool)
 )
 @click.option("-run", is_flag=True, help="Run main in the JIT, with the arguments that follow --.")
 @click.option("-dlopen", multiple=True, metavar="LIBRARY", help="Load a shared library for -run.")
+@click.option(
+    "-enzyme-wrap",
+    multiple=True,
+    metavar="SETTINGS",
+    help="In MLIR, a derivative with no call site: 'infn=f outfn=df argTys=... retTys=... mode=...'.",
+)
+@click.option("-mcpu", metavar="NAME", help="The processor to compile MLIR for, or 'native'.")
 @click.option("-disable-output", is_flag=True, help="Write nothing.")
 @click.option("-print-after-all", is_flag=True, help="Print the module to stderr after each pass.")
 @click.option("-time-passes", is_flag=True, help="Print the time of each stage to stderr.")
@@ -81,7 +88,7 @@ def command(**settings: Any) -> int:
       enzympy -enzyme model.ll -o gradient.ll && clang -O2 gradient.ll -lm
       enzympy -enzyme model.ll -run
 
-    Each INPUT is text or bitcode. Several are linked, and none means standard input.
+    Each INPUT is text, bitcode or MLIR. Several are linked, and none means standard input.
 
     \b
     Passes run in the order written:

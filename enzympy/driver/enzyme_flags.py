@@ -60,6 +60,9 @@ FLAGS = {
     **_ignored("new-cache mincut-cache loop-invariant-cache max-cache zero-cache non-power2-cache"),
     **_ignored("smallbool rematerialize inactive-dynamic shared-forward register-reduce"),
     **_ignored("blas-copy lapack-copy julia-addr-load"),
+    # Passes in Enzyme's commands for MLIR, whose work the translation and `-enzyme` include.
+    **_ignored("batch simplify-math"),
+    **dict.fromkeys(["remove-unnecessary-enzyme-ops", "canonicalize", "cse"], Flag()),
     # Logging.
     **_ignored("print print-perf print-unnecessary print-diffuse"),
     **_ignored("type-warning memmove-warning"),

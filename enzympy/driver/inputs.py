@@ -20,6 +20,7 @@ MAX_BYTES = 1 << 30
 MAX_NESTING = 256
 
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+_MLIR = r'(?m)^\s*(module\b.*\{|"?(builtin\.module|func\.func|llvm\.func)\b)'
 _DEPTH = dict.fromkeys(b"([{<", 1) | dict.fromkeys(b")]}>", -1)
 _NOT_BRACKETS = bytes(set(range(256)) - set(_DEPTH))
 
@@ -27,11 +28,12 @@ _NOT_BRACKETS = bytes(set(range(256)) - set(_DEPTH))
 class Input(NamedTuple):
     name: str
     text: str | None
-    """The file line for line, or None if it is bitcode."""
+    """The file line for line, or None if it is bitcode or MLIR."""
     module: str
     """As LLVM 22 prints it."""
     version: int | None
     """Of the LLVM that made it, if it says."""
+    is_mlir: bool = False
 
     def lost_its_end(self) -> bool:
         """LLVM accepts a compiler's output that stops between two functions, and drops the attributes."""
@@ -42,10 +44,21 @@ class Input(NamedTuple):
         return any(f"attributes {group} " not in text for group in used)
 
 
-def read_input(path: str) -> Input:
+class MlirSettings(NamedTuple):
+    wraps: Sequence[str] = ()
+    """The values of `--enzyme-wrap`."""
+    processor: str = ""
+    runs: bool = False
+
+
+def read_input(path: str, mlir: MlirSettings | None = None) -> Input:
     name = "<stdin>" if path == "-" else path
     content = _read_bytes(path, name)
     text = None if content.startswith(_BITCODE_MAGIC) else _decode(content, name)
+    if text and not name.endswith(".ll") and (name.endswith(".mlir") or re.search(_MLIR, text)):
+        from enzympy.mlir.translate import translate
+
+        return Input(name, None, translate(name, text, mlir or MlirSettings()), None, is_mlir=True)
     version = bitcode_version(content) if text is None else text_version(text)
     try:
         if text is None:
@@ -90,12 +103,16 @@ def _read_bytes(path: str, name: str) -> bytes:
 
 
 def _decode(content: bytes, name: str) -> str:
+    if content.startswith(b"ML\xefR"):
+        raise EnzympyError(f"{name} is MLIR bytecode", hint="print it as text with mlir-opt")
     with suppress(UnicodeDecodeError):
         if b"\0" not in content:  # LLVM would take it for the end of the file.
             return content.decode("utf-8-sig").replace("\r\n", "\n")
     raise EnzympyError(
         f"{name} is neither LLVM bitcode nor UTF-8 text",
-        hint="make IR with `clang -O2 -S -emit-llvm file.c -o file.ll`",
+        hint="save it as UTF-8"
+        if name.endswith(".mlir")
+        else "make IR with `clang -O2 -S -emit-llvm file.c -o file.ll`",
     )
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from enzympy.diagnostics import EnzympyError
 from enzympy.driver.enzyme_flags import apply_flags
-from enzympy.driver.inputs import Input, link_inputs, read_input
+from enzympy.driver.inputs import Input, MlirSettings, link_inputs, read_input
 from enzympy.driver.output import write_output
 from enzympy.driver.progress import show_progress
 from enzympy.driver.report import report, warn
@@ -33,6 +33,8 @@ class Job(NamedTuple):
     llvm_version: int | None
     run: bool
     dlopen: tuple[str, ...]
+    enzyme_wrap: tuple[str, ...]
+    mcpu: str | None
     disable_output: bool
     print_after_all: bool
     time_passes: bool
@@ -48,6 +50,8 @@ class Job(NamedTuple):
 def execute(job: Job) -> int:
     """Returns the exit status."""
     names = [name for description in job.passes for name in parse_pipeline(description)]
+    if job.enzyme_wrap and "enzyme" not in names:
+        names.insert(0, "enzyme")
     options = apply_flags(Options(optimize_derivatives=job.level > 0, warn=cache(warn)), job.flag)
     explainer = None
     if options.explain or options.explain_html:
@@ -60,7 +64,7 @@ def execute(job: Job) -> int:
         with show_progress(enabled=not job.print_after_all) as progress:
             pipeline.options = replace(options, progress=progress)
             with pipeline.stage("read"):
-                inputs = _read(job.paths or ["-"])
+                inputs = _read(job)
                 module = link_inputs(inputs)
             version = _output_version(job, inputs)
             if version < _FIRST_FOR_SCALABLE_VECTORS:
@@ -84,8 +88,14 @@ def execute(job: Job) -> int:
     return 0
 
 
-def _read(paths: Sequence[str]) -> list[Input]:
-    inputs = [read_input(path) for path in paths]
+def _read(job: Job) -> list[Input]:
+    first, *others = job.paths or ["-"]
+    mlir = MlirSettings(job.enzyme_wrap, job.mcpu or ("" if job.writes else "native"), job.run)
+    inputs = [read_input(first, mlir), *(read_input(path, mlir._replace(wraps=())) for path in others)]
+    if job.enzyme_wrap and not inputs[0].is_mlir:
+        raise EnzympyError(f"--enzyme-wrap needs MLIR as the first input, and {inputs[0].name} is LLVM IR")
+    if job.mcpu and not any(each.is_mlir for each in inputs):
+        raise EnzympyError("-mcpu is for MLIR input", hint="LLVM IR names its processor; give clang -march")
     for each in inputs:
         if each.lost_its_end():
             warn(f"{each.name} seems to be cut short: it lacks the attributes that its functions refer to")

@@ -28,8 +28,8 @@ define i32 @enzympy.atexit(ptr %handler) {
 }
 """
 
-# Code for `bfloat` calls this, which libgcc has only from version 13. It rounds to nearest, ties to even.
-_BFLOAT = """
+# Code for `bfloat` calls these, which libgcc has only from version 13. They round to nearest, ties to even.
+BFLOAT_ROUNDING = """
 define bfloat @__truncsfbf2(float %x) {
   %bits = bitcast float %x to i32
   %upper = lshr i32 %bits, 16
@@ -41,6 +41,22 @@ define bfloat @__truncsfbf2(float %x) {
   %chosen = select i1 %nan, i32 32704, i32 %rounded
   %short = trunc i32 %chosen to i16
   %result = bitcast i16 %short to bfloat
+  ret bfloat %result
+}
+define bfloat @__truncdfbf2(double %x) {
+  %near = fptrunc double %x to float
+  %back = fpext float %near to double
+  %wanted = bitcast double %x to i64
+  %got = bitcast double %back to i64
+  %overshot = icmp ugt i64 %got, %wanted
+  %inexact = icmp ne i64 %got, %wanted
+  %bits = bitcast float %near to i32
+  %step = zext i1 %overshot to i32
+  %towards.zero = sub i32 %bits, %step
+  %sticky = zext i1 %inexact to i32
+  %odd = or i32 %towards.zero, %sticky
+  %narrow = bitcast i32 %odd to float
+  %result = call bfloat @__truncsfbf2(float %narrow)
   ret bfloat %result
 }
 """
@@ -78,7 +94,7 @@ def link(module: llvm.ModuleRef, exports: Iterable[str], imports: Mapping[str, i
         llvm.JITLibraryBuilder().add_ir(_with_null_for(weak, module)).add_ir(_ATEXIT).add_current_process()
     )
     if "bfloat" in text and "@__truncsfbf2(" not in text:
-        builder.add_ir(_BFLOAT)
+        builder.add_ir(BFLOAT_ROUNDING)
     for name in exports:
         builder.export_symbol(name)
     for name, address in imports.items():
