@@ -232,7 +232,16 @@ class _CheckedCall:
                     leaf.size // leaf.scalar.size for _, _, leaf in self.types[-1].leaves() if leaf.is_float
                 )
                 count = own[Head.ELEMENTS] - results * self.is_active[-1]
-                trials.say(b, "%s passed in call %ld, for %ld elements\n", title, call, count)
+                plural = b.resize((~count.equals(1)).value, I32)
+                trials.say(
+                    b,
+                    "%s passed in call %ld, for %ld element%.*s\n",
+                    title,
+                    call,
+                    count,
+                    plural,
+                    text(self.module, "s"),
+                )
 
     def _hint(self) -> str:
         module, suspects = self.module, []
