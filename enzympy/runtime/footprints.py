@@ -20,7 +20,7 @@ from enzympy.ir.parser import symbol
 from enzympy.ir.types import DOUBLE, FLOAT, I1, I8, I64, PTR, VOID, Type
 from enzympy.ir.values import Value
 from enzympy.runtime import locks, tape, teams
-from enzympy.runtime.helpers import INLINE, helper, is_set
+from enzympy.runtime.helpers import INLINE, helper, is_set, outlined
 from enzympy.runtime.tape import get, put
 from enzympy.runtime.teams import BUFFER, FOOTPRINT, GROUPS, PEERS, PLAN, ROOM, SIZE
 
@@ -33,8 +33,8 @@ MOST_OVERLAPPING = 32 << 20
 _BELOW_TOP, _HIGH, _COUNT = range(3)
 _RANGE = types.array(3, I64)
 # A plan has these words for each group. The shift leads from a shadow to its place in the buffer.
-_SHIFT, _ATOMIC, _BUFFERED, _OWN_LOW, _OWN_HIGH = range(5)
-CHOICE = types.array(5, I64)
+SHIFT, ATOMIC, APART, _BUFFERED, _OWN_LOW, _OWN_HIGH = range(6)
+CHOICE = types.array(6, I64)
 _BLOCK = 8
 
 
@@ -67,60 +67,44 @@ def _bounds(b: Builder, footprint: Value, group: Value) -> tuple[Value, Value]:
 # The forward sweep
 
 
-def begin_phase(outer: Builder, header: Value) -> None:
-    with helper(outer.module, "omp.phase", VOID, [PTR], "nounwind") as made:
-        if b := made.builder:
-            seat = teams.seat_with(b, made.parameters[0], GROUPS)
-            size = b.add(b.mul(_count(b, seat), _RANGE.size), 8)
-            footprint = tape.allocate_zeroed(b, made.parameters[0], size)
-            b.store(get(b, seat, FOOTPRINT), footprint)
-            put(b, seat, FOOTPRINT, footprint)
-            b.ret()
-    outer.call(made.name, VOID, header)
+@outlined("omp.phase", suffix="nounwind")
+def begin_phase(b: Builder, header: Value) -> None:
+    seat = teams.seat_with(b, header, GROUPS)
+    footprint = tape.allocate_zeroed(b, header, b.add(b.mul(_count(b, seat), _RANGE.size), 8))
+    tape.push(b, tape.word(b, seat, FOOTPRINT), footprint)
 
 
-def note(outer: Builder, header: Value, group: int, low: Value, high: Value, count: Value) -> None:
-    with helper(outer.module, "omp.note", VOID, [PTR, I64, I64, I64, I64], "nounwind") as made:
-        if b := made.builder:
-            own, index, start, end, accesses = made.parameters
-            range_ = _range(b, get(b, teams.seat_with(b, own, GROUPS), FOOTPRINT), index)
-            for field, value in ((_BELOW_TOP, b.binary("xor", start, -1)), (_HIGH, end)):
-                put(b, range_, field, b.intrinsic("umax", get(b, range_, field, I64), value))
-            put(b, range_, _COUNT, b.add(get(b, range_, _COUNT, I64), accesses))
-            b.ret()
-    outer.call(made.name, VOID, header, group, low, high, count)
+@outlined("omp.note", suffix="nounwind")
+def note(b: Builder, header: Value, group: Value, low: Value, high: Value, count: Value) -> None:
+    range_ = _range(b, get(b, teams.seat_with(b, header, GROUPS), FOOTPRINT), group)
+    for field, value in ((_BELOW_TOP, b.binary("xor", low, -1)), (_HIGH, high)):
+        put(b, range_, field, b.intrinsic("umax", get(b, range_, field, I64), value))
+    put(b, range_, _COUNT, b.add(get(b, range_, _COUNT, I64), count))
 
 
 # The reverse sweep
 
 
-def choice(outer: Builder, header: Value, group: int) -> tuple[Value, Value]:
-    """How far a group's adds are shifted in this phase, and whether they have to be atomic."""
-    with helper(outer.module, "omp.choice", I64, [PTR, I64, I64], INLINE) as made:
-        if b := made.builder:
-            own, index, field = made.parameters
-            chosen = b.index(get(b, teams.seat_with(b, own, GROUPS), PLAN), index, CHOICE)
-            b.ret(b.load(I64, b.index(chosen, field, I64)))
-    shift, atomic = (outer.call(made.name, I64, header, group, field) for field in (_SHIFT, _ATOMIC))
-    return shift, outer.compare("ne", atomic, 0)
+@outlined("omp.choice", I64, INLINE)
+def choice(b: Builder, header: Value, group: Value, field: Value) -> Value:
+    """A word of the plan for this phase; zero outside a team."""
+    chosen = b.index(get(b, teams.seat_with(b, header, GROUPS), PLAN), group, CHOICE)
+    return b.load(I64, b.index(chosen, field, I64))
 
 
-def plan_phase(outer: Builder, header: Value) -> None:
+@outlined("omp.plan")
+def plan_phase(b: Builder, header: Value) -> None:
     """Plan the phase whose footprints are the seat's `PEERS`, and move those on to the phase before."""
-    with helper(outer.module, "omp.plan", VOID, [PTR], "noinline nounwind") as made:
-        if b := made.builder:
-            seat = teams.seat_with(b, made.parameters[0], GROUPS)
-            peers, needed = get(b, seat, PEERS), b.local(I64, initial=0)
-            put(b, seat, FOOTPRINT, b.load(PTR, b.index(peers, get(b, seat, teams.NUMBER, I64), PTR)))
-            b.clear(get(b, seat, PLAN), b.mul(_count(b, seat), CHOICE.size))
-            with b.repeat(_count(b, seat)) as group:
-                _choose(b, seat, group, needed)
-            _place_buffers(b, seat, b.load(I64, needed))
-            with b.repeat(get(b, seat, SIZE, I64)) as thread:
-                peer = b.index(peers, thread, PTR)
-                b.store(b.load(PTR, b.load(PTR, peer)), peer)
-            b.ret()
-    outer.call(made.name, VOID, header)
+    seat = teams.seat_with(b, header, GROUPS)
+    peers, needed = get(b, seat, PEERS), b.local(I64, initial=0)
+    put(b, seat, FOOTPRINT, b.load(PTR, b.index(peers, get(b, seat, teams.NUMBER, I64), PTR)))
+    b.clear(get(b, seat, PLAN), b.mul(_count(b, seat), CHOICE.size))
+    with b.repeat(_count(b, seat)) as group:
+        _choose(b, seat, group, needed)
+    _place_buffers(b, seat, b.load(I64, needed))
+    with b.repeat(get(b, seat, SIZE, I64)) as thread:
+        peer = b.index(peers, thread, PTR)
+        b.store(b.load(PTR, b.load(PTR, peer)), peer)
 
 
 def _choose(b: Builder, seat: Value, group: Value, needed: Value) -> None:
@@ -140,16 +124,17 @@ def _choose(b: Builder, seat: Value, group: Value, needed: Value) -> None:
                 with b.when(b.compare("eq", _entry(b, seat, other), WRITTEN)):
                     b.store(number(I1, 1), written)
                 with b.when(b.compare("ne", theirs, own)):
-                    put(b, chosen, _ATOMIC, number(I64, 1))
+                    put(b, chosen, ATOMIC, number(I64, 1))
                     _give_way(b, chosen, start, end)
-    with b.when(b.select(b.load(I1, written), 0, b.compare("ne", get(b, chosen, _ATOMIC, I64), 0))):
+    put(b, chosen, APART, b.select(b.load(I1, written), 0, 1))
+    with b.when(b.select(b.load(I1, written), 0, b.compare("ne", get(b, chosen, ATOMIC, I64), 0))):
         length = b.sub(high, low)
         alone = b.sub(get(b, chosen, _OWN_HIGH, I64), get(b, chosen, _OWN_LOW, I64))
         dense = b.compare("ule", length, b.mul(b.mul(accesses, kind), 2))
         with b.when(b.binary("and", dense, b.compare("ule", b.sub(length, alone), MOST_OVERLAPPING))):
-            put(b, chosen, _ATOMIC, zero(I64))
+            put(b, chosen, ATOMIC, zero(I64))
             put(b, chosen, _BUFFERED, length)
-            put(b, chosen, _SHIFT, b.sub(b.load(I64, needed), low))
+            put(b, chosen, SHIFT, b.sub(b.load(I64, needed), low))
             b.store(b.add(b.load(I64, needed), b.binary("and", b.add(length, 7), -8)), needed)
 
 
@@ -171,7 +156,7 @@ def _place_buffers(b: Builder, seat: Value, needed: Value) -> None:
     with b.repeat(_count(b, seat)) as group:
         chosen = b.index(get(b, seat, PLAN), group, CHOICE)
         with b.when(b.compare("ne", get(b, chosen, _BUFFERED, I64), 0)):
-            put(b, chosen, _SHIFT, b.add(get(b, chosen, _SHIFT, I64), get(b, seat, BUFFER, I64)))
+            put(b, chosen, SHIFT, b.add(get(b, chosen, SHIFT, I64), get(b, seat, BUFFER, I64)))
 
 
 def end_phase(outer: Builder, header: Value, target: str) -> None:
@@ -191,7 +176,7 @@ def end_phase(outer: Builder, header: Value, target: str) -> None:
 
 def _flush(b: Builder, type_: Type, chosen: Value, low: Value, high: Value) -> None:
     """Where a buffer is zero, the shadow may belong to something else, or may not exist."""
-    shadow, buffer = (b.reinterpret(each, PTR) for each in (low, b.add(low, get(b, chosen, _SHIFT, I64))))
+    shadow, buffer = (b.reinterpret(each, PTR) for each in (low, b.add(low, get(b, chosen, SHIFT, I64))))
     own_low, own_high = (b.sub(get(b, chosen, field, I64), low) for field in (_OWN_LOW, _OWN_HIGH))
     block = types.vector(_BLOCK, type_)
 

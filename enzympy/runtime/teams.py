@@ -17,7 +17,7 @@ from enzympy.ir.parser import symbol
 from enzympy.ir.types import I32, I64, PTR, VOID
 from enzympy.ir.values import Value
 from enzympy.runtime import ghosts, locks, tape
-from enzympy.runtime.helpers import PREFIX, fail_if, helper, is_null, is_set, text
+from enzympy.runtime.helpers import PREFIX, fail_if, helper, is_null, is_set, outlined, text
 from enzympy.runtime.tape import NULL, get, put, word
 
 FORK = "__kmpc_fork_call"
@@ -79,16 +79,12 @@ def walking(b: Builder, head: Value) -> Iterator[Value]:
 # Seats
 
 
-def prepare(outer: Builder, header: Value) -> None:
+@outlined("omp.prepare", suffix="nounwind")
+def prepare(b: Builder, header: Value) -> None:
     """Make a tape ready to fork."""
-    with helper(outer.module, "omp.prepare", VOID, [PTR], "nounwind") as made:
-        if b := made.builder:
-            (own,) = made.parameters
-            with b.when(is_null(b, get(b, own, tape.SEAT))):
-                put(b, own, tape.SEAT, seat := tape.allocate_zeroed(b, own, SEAT_BYTES))
-                tape.defer(b, own, _release(b.module), [seat])
-            b.ret()
-    outer.call(made.name, VOID, header)
+    with b.when(is_null(b, get(b, header, tape.SEAT))):
+        put(b, header, tape.SEAT, seat := tape.allocate_zeroed(b, header, SEAT_BYTES))
+        tape.defer(b, header, _release(b.module), [seat])
 
 
 def _release(module: Module) -> Value:
@@ -106,24 +102,22 @@ def tape_of(b: Builder, seat: Value) -> Value:
     return b.index(seat, SEAT_BYTES)
 
 
-def take_seat(outer: Builder, parent: Value) -> Value:
+@outlined("omp.seat", PTR)
+def take_seat(b: Builder, parent: Value) -> Value:
     """This thread's seat under the tape that forked."""
-    with helper(outer.module, "omp.seat", PTR, [PTR], "nounwind") as made:
-        if b := made.builder:
-            seats, own = word(b, get(b, made.parameters[0], tape.SEAT), SEATS), ask(b, "thread_num")
-            with walking(b, seats) as seat, b.when(b.compare("eq", get(b, seat, NUMBER, I64), own)):
-                b.ret(seat)
-            seat = b.call("malloc", PTR, SEAT_BYTES + tape.TYPE.size)
-            fail_if(b, is_null(b, seat), "out of memory for the tape of a derivative")
-            b.clear(seat, SEAT_BYTES)
-            put(b, seat, NUMBER, own)
-            tape.open_tape(b, header := tape_of(b, seat))
-            put(b, header, tape.SEAT, seat)
-            put(b, header, tape.PARKING, _parking(b, own))
-            tape.defer(b, header, _release(b.module), [seat])
-            publish(b, seats, seat)
-            b.ret(seat)
-    return outer.call(made.name, PTR, parent)
+    seats, own = word(b, get(b, parent, tape.SEAT), SEATS), ask(b, "thread_num")
+    with walking(b, seats) as seat, b.when(b.compare("eq", get(b, seat, NUMBER, I64), own)):
+        b.ret(seat)
+    seat = b.call("malloc", PTR, SEAT_BYTES + tape.TYPE.size)
+    fail_if(b, is_null(b, seat), "out of memory for the tape of a derivative")
+    b.clear(seat, SEAT_BYTES)
+    put(b, seat, NUMBER, own)
+    tape.open_tape(b, header := tape_of(b, seat))
+    put(b, header, tape.SEAT, seat)
+    put(b, header, tape.PARKING, _parking(b, own))
+    tape.defer(b, header, _release(b.module), [seat])
+    publish(b, seats, seat)
+    return seat
 
 
 def _parking(b: Builder, thread: Value) -> Value:
@@ -144,41 +138,31 @@ def seat_with(b: Builder, header: Value, field: int) -> Value:
     return seat
 
 
-def forbid_outer_team(outer: Builder, header: Value, message: Value) -> None:
+@outlined("omp.forbid", suffix="nounwind")
+def forbid_outer_team(b: Builder, header: Value, message: Value) -> None:
     """Stop if the threads that share a construct were started outside the derivative."""
-    with helper(outer.module, "omp.forbid", VOID, [PTR, PTR], "nounwind") as made:
-        if b := made.builder:
-            own, complaint = made.parameters
-            is_ours = is_set(b, get(b, own, tape.PARKING))
-            fail_if(b, b.select(is_ours, 0, b.compare("ugt", ask(b, "num_threads"), 1)), complaint)
-            b.ret()
-    outer.call(made.name, VOID, header, message)
+    is_ours = is_set(b, get(b, header, tape.PARKING))
+    fail_if(b, b.select(is_ours, 0, b.compare("ugt", ask(b, "num_threads"), 1)), message)
 
 
 # Turns
 
 
-def draw_ticket(outer: Builder, header: Value, lock: Value) -> Value:
-    with helper(outer.module, "omp.ticket", I64, [PTR, PTR], "nounwind") as made:
-        if b := made.builder:
-            turns = get(b, seat_with(b, made.parameters[0], TURNS), TURNS)
-            queue = b.binary("urem", b.binary("lshr", b.bits(made.parameters[1]), 3), QUEUES)
-            drawn = locks.update(b, "add", b.index(turns, queue, I64), number(I64, 1))
-            b.ret(b.add(b.mul(drawn, QUEUES), queue))
-    return outer.call(made.name, I64, header, lock)
+@outlined("omp.ticket", I64, "nounwind")
+def draw_ticket(b: Builder, header: Value, lock: Value) -> Value:
+    turns = get(b, seat_with(b, header, TURNS), TURNS)
+    queue = b.binary("urem", b.binary("lshr", b.bits(lock), 3), QUEUES)
+    drawn = locks.update(b, "add", b.index(turns, queue, I64), number(I64, 1))
+    return b.add(b.mul(drawn, QUEUES), queue)
 
 
-def return_ticket(outer: Builder, header: Value, ticket: Value) -> None:
-    with helper(outer.module, "omp.turn", VOID, [PTR, I64], "nounwind") as made:
-        if b := made.builder:
-            turns = get(b, seat_with(b, made.parameters[0], TURNS), TURNS)
-            queue = b.index(turns, b.binary("urem", made.parameters[1], QUEUES), I64)
-            drawn = b.binary("udiv", made.parameters[1], QUEUES)
-            with locks.waiting(b) as ready:
-                b.store(b.compare("eq", locks.load(b, I64, queue), b.add(drawn, 1)), ready)
-            locks.store(b, drawn, queue)
-            b.ret()
-    outer.call(made.name, VOID, header, ticket)
+@outlined("omp.turn")
+def return_ticket(b: Builder, header: Value, ticket: Value) -> None:
+    turns, drawn = get(b, seat_with(b, header, TURNS), TURNS), b.binary("udiv", ticket, QUEUES)
+    queue = b.index(turns, b.binary("urem", ticket, QUEUES), I64)
+    with locks.waiting(b) as ready:
+        b.store(b.compare("eq", locks.load(b, I64, queue), b.add(drawn, 1)), ready)
+    locks.store(b, drawn, queue)
 
 
 def define_atomic_locks(module: Module) -> None:

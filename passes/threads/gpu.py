@@ -23,10 +23,12 @@ from enzympy.passes.threads.sharing import Place, Sharing
 from enzympy.rules import maths
 from enzympy.rules.terms import libm_name
 from enzympy.runtime import device, shared_sums
+from enzympy.runtime.helpers import PREFIX
 
 _SHARED = "addrspace(3)"
 _BARRIER = re.compile(r"llvm\.nvvm\.(barrier0.*|barrier\.cta\.(sync|red)\..*|bar\.warp\.sync)")
 _FENCES = ("llvm.nvvm.membar", "llvm.nvvm.fence")
+_INSIDE_LIBDEVICE = tuple(f"llvm.nvvm.{name}" for name in ("d2i.lo", "saturate", "f2i.rn", "d2i.rn"))
 # What the back end has instructions for. All else comes from libdevice.
 _NATIVE = re.compile(
     r"sqrt|fabs|copysign|fma|fmuladd|(min|max)(num|imum)|floor|ceil|trunc|rint|round\w*|near\w+"
@@ -43,6 +45,7 @@ class Gpu(Sharing):
         self._reversed_barriers: set[Instruction] = set()
         for call in self._barriers:
             self.refuse_split_forward(call)
+        self._check_libdevice()
         self._check_memory()
         if self.reverses:
             self._check_order(calls)
@@ -50,6 +53,22 @@ class Gpu(Sharing):
         self.refuse_rules_on_shared_memory()
         self.find_updates()
         device.define_support(self.module)
+
+    def _check_libdevice(self) -> None:
+        """Its bodies reduce their arguments with integer arithmetic, through which no derivative passes."""
+        for call in self.library_calls(_INSIDE_LIBDEVICE):
+            if any(map(self.activities.is_varied, call.arguments)) and self._is_from_libdevice(call):
+                raise Refusal(
+                    "a function of libdevice was inlined, or has no derivative rule",
+                    at=call,
+                    hint="compile the input with `-Xclang -disable-llvm-passes`",
+                )
+
+    def _is_from_libdevice(self, call: Instruction) -> bool:
+        """Kernels round to integers too, but only libdevice has its tables."""
+        return not call.callee.endswith("2i.rn") or any(
+            n.startswith("__cudart_") for n in self.module.symbols
+        )
 
     def _check_memory(self) -> None:
         activities, pointers = self.activities, self.pointers
@@ -156,7 +175,13 @@ class Gpu(Sharing):
             b.insert(ret)
 
     def finish(self) -> None:
-        device.define_shuffles(self.module)
+        module = self.module
+        for name in [name for name in module.symbols if name.startswith(PREFIX) and module.has_body(name)]:
+            function = module.function(name)
+            calls = [each for each in function.instructions() if each.is_call]
+            if calls != [_from_libdevice(Builder(module, each.block), each) for each in calls]:
+                module.define(function)
+        device.define_shuffles(module)
 
 
 def _from_libdevice(b: Builder, call: Instruction) -> Instruction:

@@ -41,8 +41,11 @@ class Groups:
         for access in self.pointers.accesses:
             if (kind := self._kind(sharing, access)) is not None:
                 base = base_of(address_of(access))
-                key = access.block.function, base, kind
-                found.setdefault(key, Group(base, kind, [])).accesses.append(access)
+                group = found.get(
+                    key := (access.block.function, base, kind == WRITTEN), Group(base, kind, [])
+                )
+                group.accesses.append(access)
+                found[key] = group if group.kind == kind else group._replace(kind=UNBUFFERED)
         read = [group for group in found.values() if group.kind != WRITTEN]
         self.groups = [
             group for group in found.values() if any(self._may_meet(group, other) for other in read)

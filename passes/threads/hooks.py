@@ -72,9 +72,6 @@ class Threads:
     unordered: Collection[Function] = ()
     """Those in which a write of another thread may follow a load that comes later in the code."""
 
-    def shares(self, instruction: Instruction, objects: int) -> bool:
-        return False
-
     def can_undo(self, write: Instruction, objects: int) -> bool:
         return True
 

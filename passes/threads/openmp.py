@@ -6,6 +6,7 @@ reverse is right if it passes the same barriers and takes its turns at each lock
 """
 
 import re
+from collections import defaultdict
 
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import integer_of, number
@@ -81,6 +82,11 @@ class OpenMp(Sharing):
             for call in (*forked, *(call for call in self._mirrored if call.callee == _ALONE))
         )
         self._groups = Groups(self) if self.reverses and not nested else None
+        self._synchronising: dict[Function, list[Instruction]] = defaultdict(list)
+        waiting = [c for each in takers | self._crossing for c in program.callers[each]]
+        for call in (*self._turns, *self._mirrored, *waiting):
+            if call.block.function in self.functions:
+                self._synchronising[call.block.function].append(call)
         self._tickets: dict[Instruction, Value] = {}
         self._adds: dict[Instruction, contended.Add] = {}
         self._barriers: set[Instruction] = set()
@@ -129,6 +135,15 @@ class OpenMp(Sharing):
         relevant = self._serial | self.callees(region for region in self.regions if region in active)
         holders = (call.block.function for call in (*self._turns, *self._mirrored))
         active.update(self.callers(function for function in holders if function in relevant))
+
+    def can_undo(self, write: Instruction, objects: int) -> bool:
+        """The threads' logs of what to redo have no common order, and flags are often set in a race."""
+        is_active = write.opcode == "store" and self.activities.is_active(write.operands[0])
+        return (is_active and not objects & self.pointers.visible) or super().can_undo(write, objects)
+
+    def separates(self, sweep: AugmentedSweep, start: int, end: int) -> bool:
+        calls = self._synchronising.get(sweep.function, ())
+        return any(start < sweep.times[call] <= end for call in calls)
 
     # The forward half
 

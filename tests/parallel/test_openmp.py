@@ -1,0 +1,79 @@
+"""OpenMP programs, against central differences on one thread and against that on more."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from toolchain import CLANGS, ENZYMPY, NEWEST, run
+
+HERE = Path(__file__).parent
+OLDEST = CLANGS[0] if CLANGS else None
+# Threads that spin would starve each other on a machine with fewer cores.
+ENVIRONMENT = {**os.environ, "OMP_WAIT_POLICY": "passive"}
+
+
+def has_libomp():
+    found = NEWEST and run(*NEWEST.cc, "-print-file-name=libomp.so").strip()
+    return bool(found) and Path(found).exists()
+
+
+pytestmark = pytest.mark.skipif(not has_libomp(), reason="needs clang and libomp")
+
+
+def differentiate(source, folder, clang=NEWEST, flags=("-O2",)):
+    compiler = clang.cc if source.suffix == ".c" else clang.cxx
+    run(*compiler, "-fopenmp", *flags, f"-I{HERE}", "-S", "-emit-llvm", source, "-o", folder / "in.ll")
+    command = [*ENZYMPY, "-enzyme", folder / "in.ll", "-o", folder / "out.ll"]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def build(source, folder, clang=NEWEST, flags=("-O2",)):
+    done = differentiate(source, folder, clang, flags)
+    assert (done.returncode, done.stderr) == (0, "")
+    run(*clang.cxx, "-w", folder / "out.ll", "-lomp", "-o", folder / "program")
+    return folder / "program"
+
+
+@pytest.mark.parametrize("name", ["loops.c", "synchronisation.c", "memory.cpp", "modes.c"])
+def test_program(name, tmp_path):
+    run(build(HERE / name, tmp_path), env=ENVIRONMENT)
+
+
+@pytest.mark.parametrize("name", ["loops.c", "synchronisation.c"])
+def test_unoptimised_input_of_an_old_compiler(name, tmp_path):
+    run(build(HERE / name, tmp_path, OLDEST, ("-O0", "-g")), env={**ENVIRONMENT, "REPEATS": "10"})
+
+
+def program(folder, body, call="__enzyme_autodiff(f, x, dx);"):
+    (source := folder / "f.c").write_text(
+        "void __enzyme_autodiff(void *, ...);\n"
+        "static double kept;\n#pragma omp threadprivate(kept)\n"
+        f"void f(double *x) {{\n{body}\n}}\n"
+        f"int main(void) {{ double x[2] = {{1, 2}}, dx[2] = {{1, 1}};\n{call}\n}}\n"
+    )
+    return source
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("#pragma omp task\nx[0] *= x[1];", ["f.c:5", "@__kmpc_omp_task_alloc is not covered"]),
+        ("#pragma omp teams\nx[0] *= x[1];", ["f.c:5", "@__kmpc_fork_teams is not covered"]),
+        ("#pragma omp parallel\nkept *= x[1];\nx[0] = kept;", ["f.c:6", "`threadprivate`"]),
+    ],
+    ids=["task", "teams", "threadprivate"],
+)
+def test_refusal(body, words, tmp_path):
+    done = differentiate(program(tmp_path, body), tmp_path, flags=("-O1", "-g"))
+    assert done.returncode == 1
+    assert all(each in " ".join(done.stderr.split()) for each in words), done.stderr
+
+
+def test_a_loop_shared_by_threads_from_outside_stops_the_program(tmp_path):
+    body = "#pragma omp for\nfor (int i = 0; i < 2; i++) x[i] *= x[i];"
+    source = program(tmp_path, body, "#pragma omp parallel\n__enzyme_autodiff(f, x, dx);")
+    executable = build(source, tmp_path)
+    run(executable, env={**ENVIRONMENT, "OMP_NUM_THREADS": "1"})
+    with pytest.raises(AssertionError, match="started outside the derivative"):
+        run(executable, env={**ENVIRONMENT, "OMP_NUM_THREADS": "2"})
