@@ -52,6 +52,12 @@ def _is_copyable(text: str) -> bool:
     return bool(_linkage(text))
 
 
+def named_in_hosts(module: Module) -> list[str]:
+    """The symbols whose address is used by a function with a request. What it differentiates is among them."""
+    bodies = (text.partition("\n")[2] for text in module.symbols.values())
+    return [name.strip('"') for body in bodies if _REQUESTS.search(body) for name in _ADDRESS.findall(body)]
+
+
 class Library:
     """All units of a link."""
 
@@ -85,11 +91,7 @@ class Loan:
         """Whether other units change anything."""
         self._reached: set[tuple[Unit, str]] = set()
         self._statics: dict[str, tuple[Unit, str]] = {}
-        bodies = [text.partition("\n")[2] for text in hosts.symbols.values()]
-        named = [
-            name.strip('"') for body in bodies if _REQUESTS.search(body) for name in _ADDRESS.findall(body)
-        ]
-        self._follow(borrower, [name for name in named if name in borrower.module.symbols])
+        self._follow(borrower, [name for name in named_in_hosts(hosts) if name in borrower.module.symbols])
         while self._add_registrations():
             pass
 

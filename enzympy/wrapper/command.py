@@ -23,6 +23,8 @@ _FOR_THE_LINKER = ("-l", "-L", "-Wl,", "-Xlinker")
 _AFFECTS_CODE = ("-O", "-f", "-m", "-g", "-p", "--target", "-target", "--coverage", "-Wa,", "-Xassembler")
 _OURS = ("-enzyme-", "-enzyme_", "-enzympy-", "--enzyme-", "--enzympy-")
 _LOADS_A_PLUGIN = ("-fplugin=", "-fpass-plugin=", "-load", "--load", "-plugin-opt=load")
+_LTO = "-flto"
+"""Not for compiling: our objects hold machine code."""
 _MOST_NESTED_FILES = 32
 
 
@@ -87,7 +89,7 @@ class Command:
             self.settings += [] if is_plugin else [value]
             if is_continued:
                 self.arguments.pop()
-        elif value != "-flto" and not value.startswith("-flto="):  # Objects must hold machine code.
+        else:
             self.arguments.append(argument)
 
     def has(self, *names: str) -> bool:
@@ -98,7 +100,9 @@ class Command:
         asks = any(
             each.name.startswith(("-print-", "--print-", "-dumpver", "-dumpmach")) for each in self.arguments
         )
-        return bool(self.inputs) and not asks and not self.has(*_GENERATES_NOTHING)
+        return (
+            bool(self.inputs or self.has("-l", "-Xlinker")) and not asks and not self.has(*_GENERATES_NOTHING)
+        )
 
     @property
     def links(self) -> bool:
@@ -119,14 +123,15 @@ class Command:
         return [
             word
             for each in self.arguments
-            if not each.language and each.name not in unwanted
+            if not each.language and each.name not in unwanted and not each.name.startswith(_LTO)
             if not (self.links and each.name.startswith(_FOR_THE_LINKER))
             for word in each.words
         ]
 
     def code_options(self) -> list[str]:
-        """Those that still matter once a source has become IR."""
-        return [word for each in self.arguments if each.name.startswith(_AFFECTS_CODE) for word in each.words]
+        """Those that still matter once a source has become IR, and that write no second file."""
+        kept = [each for each in self.arguments if each.name.startswith(_AFFECTS_CODE)]
+        return [word for each in kept if not each.name.startswith((_LTO, "-gsplit")) for word in each.words]
 
 
 def _expanded(words: list[str], depth: int = 0) -> list[str]:

@@ -8,17 +8,19 @@ from functools import cache
 
 import click
 
-from enzympy.diagnostics import EnzympyError
+from enzympy.diagnostics import EnzympyError, ErrorKind
 from enzympy.driver.enzyme_flags import FLAGS, apply_flags
 from enzympy.driver.report import report, warn
 from enzympy.driver.suggest import did_you_mean
+from enzympy.explain.explainer import Explainer
 from enzympy.ir.module import Module
 from enzympy.llvm.optimize import forbid_scalable_vectors
 from enzympy.options import Options
+from enzympy.passes.source_names import source_path
 from enzympy.pipeline import Pipeline
 from enzympy.spelling.producer import NEWEST, OLDEST
 from enzympy.spelling.respell import respell
-from enzympy.wrapper.borrowing import LENT, Library, Loan
+from enzympy.wrapper.borrowing import LENT, Library, Loan, named_in_hosts
 from enzympy.wrapper.command import Argument, Command
 from enzympy.wrapper.elf import Carried, ObjectFile
 from enzympy.wrapper.linking import LinkInput
@@ -29,6 +31,7 @@ from enzympy.wrapper.units import ARCHIVES, Unit, members, resolve
 _BEFORE = ("preserve-nvvm", "always-inline")
 # What generated code says when a pointer leads to a function that it has not seen.
 _MEETS_A_STRANGER = re.compile("address is not taken in this module|that it was not built for")
+_ANOTHER_MAY_KNOW = re.compile("not known at compile time|has no body")
 _BITCODE = b"BC\xc0\xde"
 _warn_once = cache(warn)
 
@@ -42,16 +45,27 @@ def finish_object(toolchain: Toolchain, name: str, content: bytes, carried: Carr
     with _Session(toolchain, [unit], carried.settings) as session:
         try:
             text = session.differentiate(unit, unit.text)
-        except EnzympyError:
+        except EnzympyError as error:
+            if _is_beyond_help(error, unit.module):
+                raise
             return parsed.carrying(carried)
+        session.publish()
         carried.state = "open" if _MEETS_A_STRANGER.search(text) else "done"
         return ObjectFile(session.compile(text, carried.options)).carrying(carried)
+
+
+def _is_beyond_help(error: EnzympyError, module: Module) -> bool:
+    """Whether it is a fault in the call itself, which no other file can mend."""
+    is_complete = all(module.has_body(name) for name in named_in_hosts(module) if module.is_function(name))
+    return is_complete and error.kind is ErrorKind.BAD_INPUT and not _ANOTHER_MAY_KNOW.search(error.reason)
 
 
 def finish_alone(toolchain: Toolchain, name: str, content: bytes, carried: Carried, kind: list[str]) -> bytes:
     unit = Unit(name, content, carried)
     with _Session(toolchain, [unit], carried.settings) as session:
-        return session.compile(session.differentiate(unit, unit.text), carried.options, kind)
+        text = session.differentiate(unit, unit.text)
+        session.publish()
+        return session.compile(text, carried.options, kind)
 
 
 def finish_link(
@@ -76,6 +90,7 @@ def finish_link(
             for unit in from_bitcode:
                 session.adopt(unit, [*(f"-{level}" for level in levels), *command.code_options(), "-fPIC"])
         session.finish(Library(units, resolve(units, _roots(arguments))))
+        session.publish()
         replaced = {
             path: _written(toolchain, path, contents)
             for path, contents in files.items()
@@ -136,6 +151,7 @@ class _Session:
         if self.version < 17:
             forbid_scalable_vectors()
         self._options(settings)
+        self._explainer = Explainer()
 
     def __enter__(self) -> "_Session":
         return self
@@ -151,12 +167,15 @@ class _Session:
             report(error)
             raise Failed from None
 
+    def publish(self) -> None:
+        """Show the reports that were asked for."""
+        self._explainer.publish()
+
     def _find(self, source: str | None) -> str | None:
         """A source's name is relative to where it was compiled, which need not be where it is linked."""
-        folder = re.compile(rf'DIFile\(filename: "{re.escape(source or "")}", directory: "([^"]*)"')
-        read = (unit.text for unit in self.units if "text" in vars(unit))
-        found = next(filter(None, map(folder.search, read)), None)
-        return os.path.relpath(os.path.join(found[1], source)) if found and source else source
+        modules = (unit.module for unit in self.units if "text" in vars(unit))
+        paths = (source_path(module, source) for module in modules) if source else ()
+        return next(filter(os.path.isfile, paths), source)
 
     def _options(self, settings: Sequence[str]) -> Options:
         try:
@@ -171,6 +190,8 @@ class _Session:
             return text
         levels = [option for option in unit.carried.options if option.startswith("-O")]
         options = replace(self._options(settings), optimize_derivatives=levels[-1:] not in ([], ["-O0"]))
+        if options.explain or options.explain_html:
+            options = self._explainer.attach(options)
         return Pipeline(options).run(text, [*_BEFORE, "enzyme"])
 
     def compile(self, text: str, options: list[str], kind: Sequence[str] = ("-c",)) -> bytes:
@@ -202,6 +223,7 @@ class _Session:
         """None if the unit is right as it was compiled."""
         assert unit.carried
         is_stale = unit.carried.state == "pending" or not set(self.settings) <= set(unit.carried.settings)
+        is_stale |= bool(self._options(unit.carried.settings).explain_html)  # The page is to have all files.
         loan = Loan(library, unit, Module(Pipeline(Options()).run(unit.text, _BEFORE)))
         if unit.carried.state == "open":
             loan.widen()

@@ -11,6 +11,8 @@ _MACROS = ("-DENZYME_VERSION_MAJOR=0", "-DENZYME_VERSION_MINOR=0", "-DENZYME_VER
 # Unasked, zig turns on a sanitizer, the host's features and debug information.
 _PLAIN_ZIG = ("-fno-sanitize=undefined", "-mcpu=baseline", "-g0", "-Qunused-arguments")
 _LONGEST_COMMAND = 100_000
+_SIGPIPE = 13
+"""Python ignores it, and a child would inherit that."""
 
 
 class Failed(Exception):
@@ -100,7 +102,9 @@ class Toolchain:
             (os.POSIX_SPAWN_OPEN, number, path, os.O_RDWR | os.O_CREAT, 0o600)
             for number, path in redirections.items()
         ]
-        child = os.posix_spawnp(program[0], [*program, *words], os.environ, file_actions=actions)
+        child = os.posix_spawnp(
+            program[0], [*program, *words], os.environ, file_actions=actions, setsigdef=[_SIGPIPE]
+        )
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         return status if status >= 0 else 128 - status
 

@@ -128,6 +128,10 @@ def test_an_error_at_the_link_shows_the_source_line(folder):
     ("command", "message"),
     [
         ("enzympy-cc -c square.c -mllvm -enzyme-fast-mat", "-enzyme-fast-math"),
+        (
+            "sed -i s/3.0/3.0,1/ square.c; enzympy-cc -c square.c",
+            "square.c:4:33: error: 1 operand is left over",
+        ),
         ("enzympy-cc plain.c -o", "argument to `-o` is missing"),
         ("echo @loop > loop; enzympy-cc @loop", "includes itself"),
         ("ENZYMPY_CLANG=no-such-clang enzympy-cc plain.c", "ENZYMPY_CLANG is `no-such-clang`"),
