@@ -47,8 +47,13 @@ _LINKAGES = ("internal", "private", "weak", "weak_odr", "linkonce", "linkonce_od
 
 def translate(file: str, text: str, settings: MlirSettings) -> str:
     """The module, as LLVM 22 prints it."""
+    text = text_of(exported(file, text, settings))
+    return for_host_processor(text) if settings.processor == "native" else text
+
+
+def exported(file: str, text: str, settings: MlirSettings) -> Unit:
     wishes = list(map(Wrap, settings.wraps))
-    unit = read(Source(file, text), _attributes_for(settings.processor))
+    unit = _read(Source(file, text), _attributes_for(settings.processor))
     exports = {name: unit.callees[name] for name, op in unit.definitions.items() if is_defined_in_func(op)}
     for wrap in wishes:
         exports[wrap.name] = unit.callees[wrap.name] = _wrapped(unit, wrap)
@@ -61,7 +66,7 @@ def translate(file: str, text: str, settings: MlirSettings) -> str:
                 abi.export(unit, callee, name)
             if "llvm.emit_c_interface" in op.facts or any(wrap.name == name for wrap in wishes):
                 abi.export(unit, callee, abi.C_INTERFACE + name, c_interface=True)
-    return for_host_processor(text_of(unit)) if settings.processor == "native" else text_of(unit)
+    return unit
 
 
 def _attributes_for(processor: str) -> str:
@@ -73,7 +78,7 @@ def _attributes_for(processor: str) -> str:
     return {"": "", "native": ANY_PROCESSOR}.get(processor, attribute)
 
 
-def read(source: Source, processor: str = "") -> Unit:
+def _read(source: Source, processor: str = "") -> Unit:
     """A unit that has every function of the file, and exports none of the `func` dialect."""
     top, unit = parse(source, FORMATS), Unit(source, processor)
     sys.setrecursionlimit(
