@@ -49,7 +49,7 @@ def benchmark(names: list[str], folder: Path, rounds: int) -> bool:
     print(
         f"{'program':10}{'size':>10}{'C, µs':>12}{'MLIR, µs':>12}{'MLIR / C':>10}{'C, MB':>8}{'MLIR, MB':>10}"
     )
-    for name, size in ((name, size) for name in names for size in PROGRAMS[name]):
+    for name, size in [(each, size) for each in names for size in PROGRAMS[each]]:
         comparison = compare(builds[name], size, rounds)
         print(f"{name:10}{' x '.join(map(str, size)):>10}", end="")
         if comparison.failures or not comparison.agrees():

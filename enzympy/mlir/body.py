@@ -225,8 +225,11 @@ class Step:
         return array
 
     def lent(self) -> Item:
-        """The next operand, in memory for as long as this operation runs."""
-        if isinstance(item := self.item(), Formula):
+        return self.in_memory(self.item())
+
+    def in_memory(self, item: Item) -> Item:
+        """For as long as this operation runs."""
+        if isinstance(item, Formula):
             self.temporaries.append(item := item.stored(self.b))
         return item
 

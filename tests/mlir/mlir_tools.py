@@ -99,7 +99,9 @@ def types_in(text):
 
 def signatures(printed):
     """Those of the public functions in the output of `mlir-opt`."""
-    found = re.findall(r"func\.func @(\w+)\((.*?)\)(?: -> (.*?))? attributes", printed)
+    found = re.findall(
+        r"func\.func @(\w+)\((.*?)\)(?: -> (.*?))? attributes", re.sub(r"\n +->", " ->", printed)
+    )
     return {name: (types_in(inputs), types_in(outputs)) for name, inputs, outputs in found}
 
 
@@ -113,13 +115,18 @@ def _link(ir, *inputs):
     return ctypes.CDLL(str(ir.with_suffix(".so")))
 
 
-def by_mlir(text, path):
+def by_mlir(text, path, *others):
     ir = run(
         TRANSLATE, "--allow-unregistered-dialect", "--mlir-to-llvmir", input=run(OPT, *LOWERING, input=text)
     )
     path.with_suffix(".ll").write_text(ir + BFLOAT_ROUNDING)
     return Library(
-        _link(path.with_suffix(".ll"), LLVM / "lib/libmlir_c_runner_utils.so.22.1", f"-Wl,-rpath,{LLVM}/lib")
+        _link(
+            path.with_suffix(".ll"),
+            *others,
+            LLVM / "lib/libmlir_c_runner_utils.so.22.1",
+            f"-Wl,-rpath,{LLVM}/lib",
+        )
     )
 
 

@@ -41,7 +41,7 @@ def misplaced(s: Step) -> None:
 
 
 @operation("func.return llvm.return scf.yield affine.yield tensor.yield memref.alloca_scope.return", "%:")
-@operation("scf.reduce.return", "%:")
+@operation("scf.reduce.return enzyme.yield", "%:")
 @operation("scf.condition", "( % ) %:")
 @operation("scf.reduce", structured.scf_reduce)
 def leave(s: Step) -> None:

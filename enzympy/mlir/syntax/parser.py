@@ -1,5 +1,6 @@
 """Reads a file into operations that look alike whichever syntax they were written in."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -28,6 +29,7 @@ _BARE_NAMES = {
     **{name: f"func.{name}" for name in ("func", "return", "call", "call_indirect", "constant")},
     **{name: f"builtin.{name}" for name in ("module", "unrealized_conversion_cast")},
 }
+_PROPERTIES = re.compile(r"<\s*(?:(\{)|\w)")
 _UNKNOWN = builtin.NoneType()
 
 
@@ -171,8 +173,16 @@ class OpParser(AttributeParser):
         return self.types() if self.accept("->") else []
 
     def attributes(self, draft: Draft) -> None:
+        """Newer versions of MLIR print properties apart, as `<{a = 1}>` or as `<a = 1>`."""
+        found: dict[str, Attribute] = {}
+        if start := _PROPERTIES.match(self.source.text, self.pos):
+            found = (
+                self.parse_optional_properties_dict()
+                if start[1]
+                else dict(self.listed(self._parse_attribute_entry, "<>"))
+            )
         self.accept("attributes")
-        draft.facts |= {name: plain(each) for name, each in self.parse_optional_attr_dict().items()}
+        draft.facts |= {name: plain(each) for name, each in (found | self.parse_optional_attr_dict()).items()}
 
     def successor(self, draft: Draft) -> None:
         draft.successors.append(self.parse_successor())
