@@ -84,25 +84,6 @@ def exit_test(loop: Loop) -> ExitTest | None:
     return None
 
 
-def is_affine(value: Value, loop: Loop, depth: int = 0) -> bool:
-    """Whether each iteration moves an address or an index by the same amount."""
-    if not isinstance(value, Instruction) or not loop.defines(value):
-        return True
-    opcode, flags, operands = value.opcode, value.flags.split(), value.operands
-    if opcode == "phi":
-        induction = induction_of(value, loop)
-        return bool(induction and (value.type.size == 8 or "nsw" in induction.advanced.flags))
-    exact = value.type.size == 8 or "nsw" in flags
-    linear = (
-        opcode in ("getelementptr", "sext")
-        or ("nneg" in flags and opcode == "zext")
-        or "disjoint" in flags
-        or (exact and opcode in ("add", "sub", "trunc"))
-        or (exact and opcode in ("mul", "shl") and not all(map(loop.defines, operands[opcode == "shl" :])))
-    )
-    return linear and depth < 12 and all(is_affine(each, loop, depth + 1) for each in operands)
-
-
 def iterations(b: Builder, test: ExitTest) -> Value:
     """Emit how often a loop runs, once it is entered."""
     first, bound = b.bits(test.start), b.bits(test.bound)

@@ -53,7 +53,10 @@ class MlirSettings(NamedTuple):
 
 def read_input(path: str, mlir: MlirSettings | None = None) -> Input:
     name = "<stdin>" if path == "-" else path
-    content = _read_bytes(path, name)
+    return parse_input(_read_bytes(path, name), name, mlir)
+
+
+def parse_input(content: bytes, name: str, mlir: MlirSettings | None = None) -> Input:
     text = None if content.startswith(_BITCODE_MAGIC) else _decode(content, name)
     if text and not name.endswith(".ll") and (name.endswith(".mlir") or re.search(_MLIR, text)):
         from enzympy.mlir.translate import translate

@@ -30,6 +30,8 @@ from enzympy.passes.typeanalysis import Types
 from enzympy.runtime.helpers import fail_if
 from enzympy.spelling.typed_pointers import NO_FLOATS
 
+RECURSION_LIMIT = 200_000
+"""Chains of values are followed recursively."""
 SITES: dict[str, type[CallSite]] = {
     "autodiff": ReverseSite,
     "fwddiff": ForwardSite,
@@ -51,7 +53,7 @@ def lower(text: str, options: Options, keys: Collection[str] = tuple(SITES)) -> 
 
 def open_module(text: str, options: Options) -> Module:
     """Parse a module, and put what it registers and marks into the form that the analyses read."""
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), 200_000))  # Chains of values are followed recursively.
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
     module = Module(text)
     if numbered := {name: f"unnamed.{name}" for name in module.symbols if name.isdigit()}:
         module = Module(rename_symbols(text, numbered))  # Numbers would not survive a move to another module.
@@ -59,6 +61,14 @@ def open_module(text: str, options: Options) -> Module:
     marks.apply(module)
     small_calls.lower_early(module)
     return module
+
+
+def settle(module: Module, known: Collection[str], options: Options) -> None:
+    """Last changes to the symbols that a request has added to those `known`."""
+    generated = [name for name in module.symbols if name not in known]
+    small_calls.count_level(module, generated)
+    for name in () if options.fast_math else generated:
+        module.symbols[name] = re.sub(rf" ({SUM_FLAGS}|{PRODUCT_FLAGS})\b", "", module.symbols[name])
 
 
 class _Lowering:
@@ -226,10 +236,7 @@ class _Lowering:
             from enzympy.passes.checking.checked_calls import with_check
 
             names = [with_check(self.engine, request, names[0], frames), *names[1:]]
-        generated = [name for name in module.symbols if name not in known]
-        small_calls.count_level(module, generated)
-        for name in () if self.options.fast_math else generated:
-            module.symbols[name] = re.sub(rf" ({SUM_FLAGS}|{PRODUCT_FLAGS})\b", "", module.symbols[name])
+        settle(module, known, self.options)
         return [module.declaration(name) for name in names]
 
     def _check_halves(self) -> None:

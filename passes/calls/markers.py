@@ -12,6 +12,7 @@ from enzympy.passes.locations import Refusal
 from enzympy.passes.request import Activity
 from enzympy.spelling.typed_pointers import NO_FLOATS
 
+MAX_WIDTH = 1024
 ACTIVITIES = {
     "enzyme_const": Activity.CONST,
     "enzyme_out": Activity.OUT,
@@ -105,8 +106,8 @@ class Operands:
             else:
                 self._items.append((marker, value, attributes))
         self.width = self.constant("enzyme_width") if "enzyme_width" in self.options else 1
-        if not 1 <= self.width <= 1024:
-            raise self.error(f"the width is {self.width}", "use a width from 1 to 1024")
+        if not 1 <= self.width <= MAX_WIDTH:
+            raise self.error(f"the width is {self.width}", f"use a width from 1 to {MAX_WIDTH}")
         self.position = 0
 
     def error(self, reason: str, hint: str) -> Refusal:

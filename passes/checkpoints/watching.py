@@ -11,8 +11,9 @@ from contextlib import contextmanager
 from functools import reduce
 from operator import or_
 
+from enzympy.analysis.addresses import base_of, is_affine
 from enzympy.analysis.cfg import Cfg, Loop
-from enzympy.analysis.induction import induction_of, is_affine
+from enzympy.analysis.induction import induction_of
 from enzympy.ir.builder import Builder, Operand, start_function
 from enzympy.ir.constants import number
 from enzympy.ir.parser import symbol
@@ -22,7 +23,6 @@ from enzympy.passes.checkpoints.choice import Chosen, Step
 from enzympy.passes.preparation.simplify import address_of
 from enzympy.passes.reverse.augment import AugmentedSweep
 from enzympy.passes.reverse.overwrites import Overwrites
-from enzympy.passes.sweeps.shadow_memory import base_of
 from enzympy.passes.sweeps.twins import size_of_block, size_of_local
 from enzympy.runtime import checkpoints, tape
 from enzympy.runtime.checkpoints import OFF, REPLAYING, WATCHING, mode_is

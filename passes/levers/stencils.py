@@ -6,14 +6,13 @@ Going down, the next iterations touch `da[i]` and `da[i-1]` again. So carry `q` 
 registers, update only `da[i+1]`, which is then complete, and add what is left after the loop.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from typing import NamedTuple
 
+from enzympy.analysis.addresses import linear_form, step_of
 from enzympy.analysis.cfg import Loop
-from enzympy.analysis.induction import induction_of
 from enzympy.ir.builder import Builder
-from enzympy.ir.constants import integer_of, zero
-from enzympy.ir.parser import offset_terms
+from enzympy.ir.constants import zero
 from enzympy.ir.types import DOUBLE, FLOAT, PTR
 from enzympy.ir.values import Instruction, Value
 from enzympy.passes.preparation.simplify import address_of
@@ -21,8 +20,6 @@ from enzympy.passes.sweeps.sweep import Sweep
 from enzympy.rules.library import Role
 
 WIDEST = 8
-Form = dict[Value | None, int]
-"""An address or index as a sum of multiples of values; None stands for 1."""
 
 
 class Stencil(NamedTuple):
@@ -56,48 +53,6 @@ def find_stencils(sweep: Sweep, loop: Loop) -> list[Stencil]:
         for (step, _), loads in groups.items()
     ]
     return [stencil for stencil in stencils if 0 < max(stencil.loads.values()) <= WIDEST]
-
-
-def linear_form(value: Value, depth: int = 0) -> Form:
-    if (known := integer_of(value)) is not None:
-        return {None: known}
-    if not isinstance(value, Instruction) or depth > 8:
-        return {value: 1}
-    opcode, operands = value.opcode, value.operands
-    exact = value.type.size == 8 or "nsw" in value.flags or "disjoint" in value.flags
-    factor = integer_of(operands[-1]) if operands else None
-    constant, terms = 0, list[tuple[Value, int]]()
-    if opcode == "getelementptr":
-        constant, terms = offset_terms(value)
-        terms.append((operands[0], 1))
-    elif opcode == "sext" or (opcode == "zext" and "nneg" in value.flags):
-        terms = [(operands[0], 1)]
-    elif exact and (opcode in ("add", "sub") or "disjoint" in value.flags):
-        terms = [(operands[0], 1), (operands[1], -1 if opcode == "sub" else 1)]
-    elif exact and opcode in ("mul", "shl") and factor is not None:
-        terms = [(operands[0], factor if opcode == "mul" else 1 << factor)]
-    else:
-        return {value: 1}
-    total = Counter[Value | None]({None: constant})
-    for term, scale in terms:
-        total.update({atom: scale * multiple for atom, multiple in linear_form(term, depth + 1).items()})
-    return {atom: multiple for atom, multiple in total.items() if multiple}
-
-
-def step_of(form: Form, loop: Loop) -> int:
-    """How far an address moves in each iteration, or 0 if that is not a constant."""
-    step = 0
-    for atom, multiple in form.items():
-        if isinstance(atom, Instruction) and loop.defines(atom):
-            induction = induction_of(atom, loop) if atom.opcode == "phi" else None
-            if (
-                not induction
-                or induction.terms
-                or (atom.type.size < 8 and "nsw" not in induction.advanced.flags)
-            ):
-                return 0
-            step += multiple * induction.constant
-    return step
 
 
 class Carry:

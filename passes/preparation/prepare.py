@@ -24,6 +24,9 @@ INLINE_THRESHOLD = 750
 
 
 class WorkingCopy:
+    improves = True
+    """Whether its code may be rearranged."""
+
     def __init__(self, registrations: Registrations, function: str, locate: bool) -> None:
         """With `locate`, every instruction gets a position, which is too slow to do unless one is needed."""
         self.registrations, self.user = registrations, registrations.module

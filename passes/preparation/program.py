@@ -10,6 +10,7 @@ from enzympy.ir import edit
 from enzympy.ir.builder import Builder
 from enzympy.ir.module import Module
 from enzympy.ir.values import Block, Constant, Function, Instruction
+from enzympy.passes.levers.jamming import jam_loops
 from enzympy.passes.locations import Refusal, frames_of
 from enzympy.passes.preparation import scanning, simplify, structure
 from enzympy.passes.preparation.prepare import ROOT, WorkingCopy
@@ -47,6 +48,8 @@ class Program:
         """The calls that lead to our functions."""
         self.routines: dict[Instruction, RoutineCall] = {}
         """The calls of BLAS, LAPACK and MPI, once `routine_calls.declare` has run."""
+        self.own_rules: dict[Instruction, list[str]] = {}
+        """Custom rules that were written for one call, knowing which of its pointers have no shadow."""
         pending = [self.root]
         for function in pending:
             simplify.simplify(module, function)
@@ -62,6 +65,12 @@ class Program:
             i.opcode == "landingpad" and "catch" in i.suffix and _recovers(i) for i in self.all()
         )
         for function in pending:
+            if (
+                work.improves
+                and not request.differentiable
+                and "jamming" not in self.registrations.options.disabled
+            ):
+                jam_loops(self, function)
             self._normalize(function)
 
     def all(self) -> list[Instruction]:

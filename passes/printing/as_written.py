@@ -65,6 +65,8 @@ class _Tracked(Module):
 
 
 class _Unoptimized(WorkingCopy):
+    improves = False
+
     def __init__(self, registrations: Registrations, function: str, module: Module) -> None:
         self.registrations, self.user, self.module = registrations, registrations.module, module
         self.reached = set(filter(module.has_body, module.reachable([function], module.symbols.__getitem__)))

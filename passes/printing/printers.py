@@ -39,12 +39,12 @@ def print_activity(text: str, options: Options) -> None:
         activities, listings = as_written.analyze(text, request, options)
         for function, blocks in listings.items():
             if function.name == request.function:
-                print(*_ActivityView(activities).lines(function, blocks), sep="\n", flush=True)
+                print(*ActivityView(activities).lines(function, blocks), sep="\n", flush=True)
 
 
 def log(activities: Activities, options: Options) -> None:
     """Show the analyses of a request on stderr, for the optimised copy that gets differentiated."""
-    view, activity = _LimitedView(activities, options), _ActivityView(activities)
+    view, activity = _LimitedView(activities, options), ActivityView(activities)
     for function in activities.program.functions.values():
         blocks = as_written.listing(function, Printer(function).text())
         lines = [f"analysis of @{function.name} for the derivative of @{activities.request.function}"]
@@ -114,7 +114,7 @@ class _LimitedView(TreeView):
         return TypeTree.of(entry for entry in entries if all(map(le, entry[0], limits)))
 
 
-class _ActivityView:
+class ActivityView:
     def __init__(self, activities: Activities) -> None:
         self.activities, self.program = activities, activities.program
         self.analyzed = set(activities.instructions)
@@ -122,26 +122,31 @@ class _ActivityView:
         """The calls such as `memcpy` that write to a shadow."""
 
     def lines(self, function: Function, blocks: Listing) -> Iterator[str]:
-        return _lines(function, blocks, self._icv, lambda line: f"{self._icv(line.value)} {self._ici(line)}")
+        return _lines(
+            function,
+            blocks,
+            self._icv,
+            lambda line: f"{self._icv(line.value)} ici:{not self.moves_derivative(line):d}",
+        )
 
-    def _has_derivative(self, value: Value) -> bool:
+    def has_derivative(self, value: Value) -> bool:
         return value.type is not VOID and (
             self.activities.is_active(value) or self.activities.has_twin(value)
         )
 
     def _icv(self, value: Value) -> str:
-        return f"icv:{not self._has_derivative(value):d}"
+        return f"icv:{not self.has_derivative(value):d}"
 
-    def _ici(self, line: Line) -> str:
+    def moves_derivative(self, line: Line) -> bool:
         instruction = line.instruction
         if instruction in self.analyzed:
             moves = self._moves(instruction)
         elif instruction.opcode == "store" or any(v.name.startswith("llvm.masked") for v in line.operands):
             # The normal form has split it into several accesses.
-            moves = any(self._has_derivative(v) for v in line.operands if not isinstance(v, Constant))
+            moves = any(self.has_derivative(v) for v in line.operands if not isinstance(v, Constant))
         else:
             moves = self.activities.is_active(line.value)
-        return f"ici:{not moves:d}"
+        return moves
 
     def _moves(self, instruction: Instruction) -> bool:
         activities, role = self.activities, self.program.role(instruction)
@@ -153,7 +158,7 @@ class _ActivityView:
         if instruction in self.program.targets:
             return self.program.targets[instruction] in activities.functions
         if role in (Role.UNKNOWN, Role.CUSTOM):
-            return any(map(self._has_derivative, (instruction, *instruction.arguments)))
+            return any(map(self.has_derivative, (instruction, *instruction.arguments)))
         return instruction.opcode != "ret" and (
             activities.is_active(instruction) or (role is not None and instruction in self.copies)
         )

@@ -10,7 +10,7 @@ from enzympy.ir import types
 from enzympy.ir.values import Value
 from enzympy.passes.typeanalysis import Types
 
-_FLOAT_KINDS = {
+FLOAT_KINDS = {
     types.HALF: Kind.HALF,
     types.BFLOAT: Kind.BFLOAT,
     types.FLOAT: Kind.FLOAT,
@@ -28,7 +28,7 @@ def tree_of_kinds(known: int, size: int) -> TypeTree:
     found: dict[tuple[int, ...], Kind] = {}
     for offset in range(min(size, MAX_OFFSET + 1)):
         flags = kinds.part(known, offset, 1)
-        seen = {kind for type_, kind in _FLOAT_KINDS.items() if flags & kinds.FLOAT_START[type_]}
+        seen = {kind for type_, kind in FLOAT_KINDS.items() if flags & kinds.FLOAT_START[type_]}
         seen |= {Kind.POINTER} if flags & kinds.POINTER_START else set()
         # An address that is also used as a number is still an address.
         seen |= {Kind.INTEGER} if flags & kinds.INTEGER and not flags & kinds.POINTER_BYTE else set()

@@ -42,8 +42,8 @@ class Augmented(NamedTuple):
 
 def adapters_for(program: Program, call: Instruction) -> Adapters:
     registrations = program.registrations
-    rules, is_forward = registrations.rules(call.callee), program.request.mode is Mode.FORWARD
-    return Adapters(registrations.module, call.callee, rules, is_forward)
+    rules = program.own_rules.get(call) or registrations.rules(call.callee)
+    return Adapters(registrations.module, call.callee, rules, program.request.mode is Mode.FORWARD)
 
 
 def forward(sweep: "TangentSweep", call: Instruction) -> None:
@@ -227,6 +227,7 @@ def _forward_adapter(sweep: Sweep, call: Instruction) -> Adapter:
         index
         for index, argument in enumerate(call.arguments)
         if argument.type.is_pointer and activities.may_lack_shadow(argument) and not _is_text(sweep, argument)
+        if activities.has_twin(argument) or call not in sweep.program.own_rules
     ]
     if not unsure:
         return adapters.forward()

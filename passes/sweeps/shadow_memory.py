@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from enzympy.analysis.addresses import base_of
 from enzympy.analysis.kinds import Lane, uniform_float
 from enzympy.ir import types
 from enzympy.ir.builder import Builder
@@ -90,17 +91,3 @@ class ShadowMemory:
                 "ne", base, twin
             )
         return self._checks[base, direction]
-
-
-def base_of(pointer: Value) -> Value:
-    def stripped(value: Value) -> Value:
-        while isinstance(value, Instruction) and value.opcode == "getelementptr":
-            value = value.operands[0]
-        return value
-
-    base = stripped(pointer)
-    if isinstance(base, Instruction) and base.opcode == "phi" and len(base.operands) > 1:
-        sources = {stripped(operand) for operand in base.operands} - {base}
-        if len(sources) == 1:
-            return base_of(sources.pop())
-    return base
