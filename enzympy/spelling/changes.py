@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from enzympy.spelling import attributes, debug_info, intrinsics, splats
+from enzympy.spelling import attributes, debug_info, intrinsics, nvvm, splats
 from enzympy.spelling.calls import Lowering, Unspellable, lower_calls
 from enzympy.spelling.syntax import FAST_MATH, rewrite_lines
 
@@ -79,6 +79,9 @@ CHANGES: dict[int, list[Change]] = {
     22: [
         *lower("lifetime.start lifetime.end", intrinsics.add_lifetime_size),
         *lower("masked.load masked.store masked.gather masked.scatter", intrinsics.add_alignment_operand),
+        *lower("nvvm.barrier.cta.sync", nvvm.barrier),
+        *lower("nvvm.barrier.cta.red", nvvm.voting_barrier),
+        *lower("nvvm.ex2.approx nvvm.fabs", nvvm.one_type),
         *lower("vector.splice.left vector.splice.right", intrinsics.signed_splice),
         *lower("vector.partial.reduce.add vector.partial.reduce.fadd", intrinsics.add_parts),
         *refuse_intrinsics("clmul stackaddress alloc.token.id allow.sanitize reloc.none protected.field"),

@@ -20,12 +20,15 @@ _RUSTC = {
 _APPLE = {(0, 0): 14, (14, 0, 3): 15, (15, 0): 16, (16, 0): 17, (17, 0): 19, (21, 0): 21}
 
 _PRODUCER = re.compile(r'(?:!\{!|producer: )"([^"\n]*?)(clang|flang|flang-new|rustc) version (\d+(?:\.\d+)*)')
+_LIBDEVICE = "", "clang", "3.8.0"
+"""What CUDA's libdevice says of itself, in every module that it is linked into."""
 _CHAR6 = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._"
 
 
 def text_version(text: str) -> int | None:
     """From `!llvm.ident` or the debug information. Of several, the oldest: the others read it too."""
-    return min((_llvm_of(*producer) for producer in set(_PRODUCER.findall(text))), default=None)
+    producers = set(_PRODUCER.findall(text)) - {_LIBDEVICE}
+    return min((_llvm_of(*producer) for producer in producers), default=None)
 
 
 def bitcode_version(bitcode: bytes) -> int | None:

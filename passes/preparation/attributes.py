@@ -14,7 +14,7 @@ _ITEM = re.compile(
 )
 _LINKAGE = re.compile(
     r"\b(private|internal|available_externally|linkonce(_odr)?|weak(_odr)?|common|appending|external"
-    r"|dso_local|hidden|protected|dllexport|(local_)?unnamed_addr) ?"
+    r"|dso_local|hidden|protected|dllexport|(local_)?unnamed_addr)\b ?"
 )
 _PLACEMENT = re.compile(r"(section|partition|comdat|prefix|prologue|(local_)?unnamed_addr)\b.*")
 _LASTING = re.compile(

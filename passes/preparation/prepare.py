@@ -117,7 +117,8 @@ class WorkingCopy:
         work, user = self.module, self.user
         self._substituted.add(holder)
         for name in references(work.symbols[holder]):
-            if user.is_function(name) and not user.has_body(name) and models.model_of(user.declaration(name)):
+            is_outside = not user.has_body(name) or name.startswith("__nv_")  # clang links libdevice in.
+            if user.is_function(name) and is_outside and models.model_of(user.declaration(name)):
                 if self.registrations.is_described(name):
                     continue
                 if "model." + name not in work.symbols:
