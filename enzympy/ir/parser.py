@@ -270,7 +270,7 @@ class Parser:
                     into.blocks.append(self.label())
                 else:
                     operands.append(self.operand())
-                self.match(re.compile(r",?(?: ?\[)?(?: ?\])?"))
+                self.match(re.compile(r",?(?: ?\[)?(?: *\])?"))
         elif opcode in ("extractvalue", "insertvalue"):
             operands = [self.operand()]
             if opcode == "insertvalue" and self.accept(","):
