@@ -17,9 +17,11 @@ from enzympy.ir.values import Instruction, Value
 from enzympy.runtime.helpers import COLD, INLINE, PREFIX, fail_if, helper, is_null, is_set, outlined
 
 # The words of a tape's header. CHUNKS, SPARE, DEFERRED and REDO are lists linked by their first word.
-NEXT, END, CHUNKS, TOTAL, DEFERRED, REDO, SPARE, GHOSTS, KEEPER, MODE, SEAT, PARKING, RECORD = range(13)
+NEXT, END, CHUNKS, TOTAL, DEFERRED, REDO, SPARE, GHOSTS, KEEPER, MODE, SEAT, PARKING = range(12)
 """KEEPER and MODE belong to checkpointing. A keeper is also a tape, which is never rewound.
 SEAT belongs to `teams.py`, and so does PARKING, which can name another place for the parked chunks."""
+MESSAGES, RECORD = range(PARKING + 1, PARKING + 3)
+"""MESSAGES leads to what MPI has in flight."""
 MARK_WORDS = SPARE
 HEADER_BYTES = 128
 TYPE = types.array(512, I64)
