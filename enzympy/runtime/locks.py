@@ -19,9 +19,9 @@ def update(b: Builder, kind: str, address: Value, value: Value, order: str = "ac
     return b.insert(Instruction("atomicrmw", value.type, [address, value], flags=kind, suffix=suffix))
 
 
-def swap_if(b: Builder, address: Value, old: Value, new: Value) -> Value:
+def swap_if(b: Builder, address: Value, old: Value, new: Value, order: str = "monotonic") -> Value:
     """Returns whether the memory held `old`."""
-    suffix = f" monotonic monotonic, align {old.type.size}"
+    suffix = f" {order} monotonic, align {old.type.size}"
     result = Instruction("cmpxchg", types.struct(old.type, I1), [address, old, new], suffix=suffix)
     return b.extract(b.insert(result), 1)
 

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from enzympy.ir import types
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import zero
-from enzympy.ir.types import I1, PTR, VOID
+from enzympy.ir.types import I1, I64, PTR, VOID
 from enzympy.ir.values import Instruction, Value
 from enzympy.runtime import ghosts, locks
-from enzympy.runtime.helpers import INLINE, helper
+from enzympy.runtime.helpers import INLINE, helper, outlined
 
 Sum = Callable[[Builder, Value, Value], Value]
 
@@ -48,6 +48,17 @@ def add_bytes(outer: Builder, exists: Value, address: Value, term: Value, name: 
                     b.store(total(b, b.load(bits.type, place, 1), bits), place, 1)
             b.ret()
     outer.call(made.name, VOID, exists, address, term)
+
+
+@outlined("shared.lock")
+def lock(b: Builder) -> None:
+    """For adds that cannot be atomic, such as those of BLAS."""
+    locks.acquire(b, locks.stripe(b, "rule", zero(I64)))
+
+
+@outlined("shared.unlock")
+def unlock(b: Builder) -> None:
+    locks.release(b, locks.stripe(b, "rule", zero(I64)))
 
 
 def exchange(outer: Builder, exists: Value, address: Value, update: Instruction, term: Value) -> Value:

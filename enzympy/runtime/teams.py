@@ -60,8 +60,7 @@ def publish(b: Builder, head: Value, node: Value) -> None:
     """Put a node on a list to which other threads add theirs."""
     with b.forever() as done:
         put(b, node, SIBLING, first := locks.load(b, PTR, head))
-        b.emit("fence", VOID, flags="release")
-        b.leave_if(locks.swap_if(b, head, first, node), done)
+        b.leave_if(locks.swap_if(b, head, first, node, "acq_rel"), done)
 
 
 @contextmanager

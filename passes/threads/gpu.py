@@ -50,7 +50,9 @@ class Gpu(Sharing):
         if self.reverses:
             self._check_order(calls)
             activities.functions.update(self.callers(call.block.function for call in self._barriers))
-        self.refuse_rules_on_shared_memory()
+        for call in self.rules_on_shared_memory():
+            reason = f"the rule of @{call.callee} would add to shadows that other threads can reach"
+            raise Refusal(reason, at=call, hint="pass it values, or local copies")
         self.find_updates()
         device.define_support(self.module)
 

@@ -37,6 +37,7 @@ class Groups:
     def __init__(self, sharing: Sharing) -> None:
         self.activities, self.pointers = sharing.activities, sharing.pointers
         self.types, self.width = self.activities.types, sharing.request.width
+        self._may_share_shadows = sharing.may_share_shadows
         found: dict[Hashable, Group] = {}
         for access in self.pointers.accesses:
             if (kind := self._kind(sharing, access)) is not None:
@@ -50,6 +51,7 @@ class Groups:
         self.groups = [
             group for group in found.values() if any(self._may_meet(group, other) for other in read)
         ]
+        self._meet = [[self._may_meet(first, second) for second in self.groups] for first in self.groups]
         self._numbers = {access: n for n, group in enumerate(self.groups) for access in group.accesses}
 
     def __len__(self) -> int:
@@ -60,11 +62,10 @@ class Groups:
         return self._numbers[access] * self.width + direction if access in self._numbers else None
 
     def table(self) -> Value:
-        meet = [[self._may_meet(first, second) for second in self.groups] for first in self.groups]
         listed = [n for n in range(len(self.groups)) for _ in range(self.width)]
         kinds = [self.groups[n].kind for n in listed]
         return footprints.describe(
-            self.activities.program.module, kinds, [[meet[m][n] for n in listed] for m in listed]
+            self.activities.program.module, kinds, [[self._meet[m][n] for n in listed] for m in listed]
         )
 
     def _kind(self, sharing: Sharing, access: Instruction) -> int | None:
@@ -73,7 +74,7 @@ class Groups:
             return None
         if access.opcode != "load":
             return WRITTEN if self.activities.overwrites_floats(access) else None
-        if not self.activities.is_active(access) or not sharing.meets(access):
+        if not self.activities.is_active(access) or not sharing.meets(access) or objects & sharing.locked:
             return None
         first, *others = lanes = self.types.access_lanes(access)
         stride = resolve(self.types.places[access])[0].stride
@@ -82,12 +83,7 @@ class Groups:
         return first.size if alike and aligned else UNBUFFERED
 
     def _may_meet(self, first: Group, second: Group) -> bool:
-        ours, theirs = (self.pointers.of(group.base) for group in (first, second))
-        # Different arguments may share one shadow.
-        if not (
-            self.pointers.may_overlap(ours) & theirs
-            or all(m & self.pointers.duplicated for m in (ours, theirs))
-        ):
+        if not self._may_share_shadows(self.pointers.of(first.base)) & self.pointers.of(second.base):
             return False
         if first is second:
             return True

@@ -7,6 +7,8 @@ reverse is right if it passes the same barriers and takes its turns at each lock
 
 import re
 from collections import defaultdict
+from functools import reduce
+from operator import or_
 
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import integer_of, number
@@ -17,8 +19,11 @@ from enzympy.passes.activity import Activities
 from enzympy.passes.locations import Refusal
 from enzympy.passes.preparation import attributes
 from enzympy.passes.preparation.simplify import address_of
+from enzympy.passes.registered import custom_rules
 from enzympy.passes.reverse.adjoints import ReverseSweep, reverse_name
 from enzympy.passes.reverse.augment import AugmentedSweep
+from enzympy.passes.sweeps.shadow_memory import Segment
+from enzympy.passes.sweeps.sweep import Sweep
 from enzympy.passes.threads import contended, forks, regions
 from enzympy.passes.threads.groups import Groups
 from enzympy.passes.threads.hooks import OPENMP
@@ -70,7 +75,8 @@ class OpenMp(Sharing):
         self._check(calls)
         forked = [call for region in self.regions for call in program.callers[region]]
         self.shared |= self.pointers.reach(self.pointers.of_all([a for c in forked for a in c.arguments]))
-        self.refuse_rules_on_shared_memory()
+        self._rules = self.rules_on_shared_memory()
+        self.locked = reduce(or_, map(self.may_share_shadows, self._rules.values()), 0)
         self.find_updates()
         if self.reverses:
             self._reverse_synchronisation()
@@ -113,6 +119,10 @@ class OpenMp(Sharing):
                     at=call,
                     hint="nest the other way, with `__enzyme_fwddiff` inside",
                 )
+        for call, routine in self.program.routines.items():
+            if routine.communicates and call.block.function in self.functions:
+                reason = f"@{call.callee} is called in a parallel region"
+                raise Refusal(reason, at=call, hint="communicate between the regions")
         private = sum(
             mask
             for value, mask in self.pointers.objects.items()
@@ -174,7 +184,14 @@ class OpenMp(Sharing):
 
     def reverse(self, sweep: ReverseSweep, instruction: Instruction) -> bool:
         b, header = sweep.b, sweep.function.parameters[0]
-        if instruction in self._turns:
+        if instruction in self._rules:
+            shared_sums.lock(b)
+            if routine := self.program.routines.get(instruction):
+                routine.reverse(sweep)
+            else:
+                custom_rules.reverse(sweep, instruction)
+            shared_sums.unlock(b)
+        elif instruction in self._turns:
             # Threads that call derivatives of their own have no tickets, but still exclude each other.
             relocks = instruction.block.function in self._serial and "critical" in instruction.callee
             acquires, lock = self._turns[instruction]
@@ -196,6 +213,15 @@ class OpenMp(Sharing):
         else:
             teams.call(b, BARRIER)
         return True
+
+    def add(
+        self, sweep: Sweep, b: Builder, load: Instruction, n: int, segment: Segment, twin: Value, term: Value
+    ) -> None:
+        if is_locked := self.pointers.of(address_of(load)) & self.locked:
+            shared_sums.lock(b)
+        super().add(sweep, b, load, n, segment, twin, term)
+        if is_locked:
+            shared_sums.unlock(b)
 
     def add_float(self, b: Builder, load: Instruction, n: int, place: Place, term: Value) -> None:
         group = self._groups.number(load, n) if self._groups else None

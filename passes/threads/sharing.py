@@ -43,6 +43,8 @@ class Sharing(Threads):
         self.reverses = self.request.mode is not Mode.FORWARD
         self.shared = self.pointers.visible
         """The objects that more than one thread can reach."""
+        self.locked = 0
+        """Those whose shadows are added to under a lock."""
 
     def start(self, derivation: Derivation) -> None:
         self.derivation = derivation
@@ -84,17 +86,16 @@ class Sharing(Threads):
         if self.request.variant in (Variant.RECORD, Variant.REPLAY):
             raise Refusal("split forward mode does not cover threads", at=at, hint="use `__enzyme_fwddiff`")
 
-    def refuse_rules_on_shared_memory(self) -> None:
-        """A rule adds to its shadows as if it were alone."""
+    def rules_on_shared_memory(self) -> dict[Instruction, int]:
+        """The calls whose reverse adds to shadows as if it were alone, each with the objects in reach."""
+        found = {}
         for call in self.activities.instructions if self.reverses else ():
-            if self.program.role(call) is Role.CUSTOM:
+            if self.program.role(call) in (Role.CUSTOM, Role.ROUTINE):
                 reached = self.pointers.reach(self.pointers.of_all(call.arguments))
-                if self.shares(call, reached & self.activities.shadowed):
-                    raise Refusal(
-                        f"the rule of @{call.callee} would add to shadows that other threads can reach",
-                        at=call,
-                        hint="pass it values or private copies, or call it outside the parallel code",
-                    )
+                reached &= self.activities.shadowed | self.activities.ghosted
+                if self.shares(call, reached):
+                    found[call] = reached & self.shared
+        return found
 
     # Memory
 
@@ -104,6 +105,11 @@ class Sharing(Threads):
     def shares(self, instruction: Instruction, objects: int) -> bool:
         """Whether other threads may use these objects while the instruction runs."""
         return instruction.block.function in self.functions and bool(objects & self.shared)
+
+    def may_share_shadows(self, objects: int) -> int:
+        """The objects whose shadows may overlap theirs. Different arguments may be given one shadow."""
+        duplicated = self.pointers.duplicated
+        return self.pointers.may_overlap(objects) | (duplicated if objects & duplicated else 0)
 
     def meets(self, load: Instruction) -> bool:
         return self.shares(load, self.pointers.of(address_of(load))) and load not in self.updated

@@ -1,5 +1,5 @@
-// Split mode, vector mode and second derivatives of a parallel region, and arrays that are long enough for
-// the threads to run at the same time.
+// Split mode, vector mode, second derivatives and BLAS with parallel regions, and arrays that are long
+// enough for the threads to run at the same time.
 #include "openmp.h"
 
 void *__enzyme_augmentfwd(void *, ...);
@@ -82,4 +82,13 @@ CASE(inside_a_region) {
 
 double bump(double x) { return exp(-x * x); }
 
-int main(void) { return long_arrays() | CHECK(forward_inside) | CHECK(inside_a_region); }
+double cblas_ddot(int, const double *, int, const double *, int);
+
+CASE(blas) {
+  double sum = 0;
+#pragma omp parallel for reduction(+ : sum)
+  for (int i = 0; i < n - 16; i++) sum += sin(cblas_ddot(16, x, 1, x + i, 1)) * x[i];
+  return sum;
+}
+
+int main(void) { return long_arrays() | CHECK(forward_inside) | CHECK(inside_a_region) | CHECK(blas); }

@@ -1,24 +1,27 @@
 """OpenMP programs, against central differences on one thread and against that on more."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
-from toolchain import CLANGS, ENZYMPY, NEWEST, run
+from toolchain import CLANGS, ENZYMPY, NEWEST, ROOT, run
 
 HERE = Path(__file__).parent
 OLDEST = CLANGS[0] if CLANGS else None
 # Threads that spin would starve each other on a machine with fewer cores.
-ENVIRONMENT = {**os.environ, "OMP_WAIT_POLICY": "passive"}
+ENVIRONMENT = {**os.environ, "OMP_WAIT_POLICY": "passive", "OPENBLAS_NUM_THREADS": "1"}
 
 
-def has_libomp():
-    found = NEWEST and run(*NEWEST.cc, "-print-file-name=libomp.so").strip()
+def has_library(name):
+    found = NEWEST and run(*NEWEST.cc, f"-print-file-name=lib{name}.so").strip()
     return bool(found) and Path(found).exists()
 
 
-pytestmark = pytest.mark.skipif(not has_libomp(), reason="needs clang and libomp")
+pytestmark = pytest.mark.skipif(
+    not all(map(has_library, ["omp", "openblas"])), reason="needs libomp and OpenBLAS"
+)
 
 
 def differentiate(source, folder, clang=NEWEST, flags=("-O2",)):
@@ -31,13 +34,26 @@ def differentiate(source, folder, clang=NEWEST, flags=("-O2",)):
 def build(source, folder, clang=NEWEST, flags=("-O2",)):
     done = differentiate(source, folder, clang, flags)
     assert (done.returncode, done.stderr) == (0, "")
-    run(*clang.cxx, "-w", folder / "out.ll", "-lomp", "-o", folder / "program")
+    return link(folder, clang)
+
+
+def link(folder, clang=NEWEST, flags=()):
+    run(*clang.cxx, "-w", *flags, folder / "out.ll", "-lomp", "-lopenblas", "-o", folder / "program")
     return folder / "program"
+
+
+def look_for_races(folder):
+    """Few cores seldom show a race. Archer tells ThreadSanitizer how OpenMP orders the threads."""
+    archer = Path(run(*NEWEST.cc, "-print-resource-dir").strip()).parents[1] / "libarcher.so"
+    flags = ("-fsanitize=thread", "-mllvm", "-force-attribute=sanitize_thread", "-O1")
+    settings = {"OMP_TOOL_LIBRARIES": str(archer), "TSAN_OPTIONS": "ignore_noninstrumented_modules=1"}
+    run(link(folder, flags=flags), env={**ENVIRONMENT, **settings, "REPEATS": "2"})
 
 
 @pytest.mark.parametrize("name", ["loops.c", "synchronisation.c", "memory.cpp", "modes.c"])
 def test_program(name, tmp_path):
     run(build(HERE / name, tmp_path), env=ENVIRONMENT)
+    look_for_races(tmp_path)
 
 
 @pytest.mark.parametrize("name", ["loops.c", "synchronisation.c"])
@@ -68,6 +84,24 @@ def test_refusal(body, words, tmp_path):
     done = differentiate(program(tmp_path, body), tmp_path, flags=("-O1", "-g"))
     assert done.returncode == 1
     assert all(each in " ".join(done.stderr.split()) for each in words), done.stderr
+
+
+def test_a_race_on_a_shadow_would_be_noticed(tmp_path):
+    call = "#pragma omp parallel num_threads(2)\n__enzyme_autodiff(g, x, dx);"
+    source = program(tmp_path, "}\ndouble g(double *x) { return x[0] * x[1];", call)
+    build(source, tmp_path)
+    with pytest.raises(AssertionError, match="data race"):
+        look_for_races(tmp_path)
+
+
+@pytest.mark.skipif(not shutil.which("flang-22"), reason="needs flang 22")
+def test_fortran(tmp_path):
+    flang = ("flang-22", "-fopenmp")
+    run(*flang, "-c", ROOT / "enzympy/include/enzyme.f90", cwd=tmp_path)
+    run(*flang, "-O1", "-S", "-emit-llvm", HERE / "workshare.f90", "-o", "in.ll", cwd=tmp_path)
+    run(*ENZYMPY, "-enzyme", tmp_path / "in.ll", "-o", tmp_path / "out.ll")
+    run(*flang, "out.ll", "enzyme.o", "-o", "program", cwd=tmp_path)
+    run(tmp_path / "program", env={**ENVIRONMENT, "OMP_NUM_THREADS": "3"})
 
 
 def test_a_loop_shared_by_threads_from_outside_stops_the_program(tmp_path):
