@@ -11,7 +11,7 @@ from enzympy.ir.builder import Builder, start_function
 from enzympy.ir.constants import number, zero
 from enzympy.ir.module import Module
 from enzympy.ir.parser import symbol
-from enzympy.ir.types import I1, PTR, VOID, Type
+from enzympy.ir.types import I1, I64, PTR, VOID, Type
 from enzympy.ir.values import Constant, Instruction, Parameter, Value
 from enzympy.routines import spans
 from enzympy.routines.spans import Span
@@ -30,6 +30,9 @@ class Shadow(NamedTuple):
     """Whether the twin leads to a shadow. None if only comparing the two can tell."""
     has_ghost: bool
     """Whether derivatives are kept in a ghost if it does not."""
+
+    def is_there(self, b: Builder) -> Value:
+        return self.exists or b.compare("ne", self.pointer, self.twin)
 
 
 class Surroundings(Protocol):
@@ -121,14 +124,14 @@ class Site:
         array that has no ghost either gets a null pointer instead.
         """
         b, is_written = self.b, self.around.is_written(array)
-        pointer, twin, exists, ghost = self.around.shadow(array, direction)
+        pointer, twin, exists, ghost = shadow = self.around.shadow(array, direction)
         if exists is number(I1, 1):
             return span._replace(pointer=twin)
-        exists = exists or b.compare("ne", pointer, twin)
+        exists = shadow.is_there(b)
         if optional and not ghost:
             return span._replace(pointer=b.select(exists, twin, 0))
         lacks, slot = b.compare("eq", exists, 0), b.local(PTR, initial=0)
-        keys = span._replace(pointer=spans.ghost_key(b, pointer, direction))
+        keys = span._replace(pointer=spans.ghost_key(b, pointer, number(I64, direction)))
         gathers = is_written or self.around.is_forward
         with b.when(lacks):
             b.store(memory := self.temporary(span.size(b)), slot)

@@ -58,9 +58,9 @@ def matches(b: Builder, span: Span, packed: Value) -> Value:
     return b.load(I1, same)
 
 
-def ghost_key(b: Builder, pointer: Value, direction: int) -> Value:
+def ghost_key(b: Builder, pointer: Value, direction: Value) -> Value:
     """Each direction has ghosts of its own, at addresses that no real memory has."""
-    return b.index(pointer, direction << 52)
+    return b.index(pointer, b.mul(direction, 1 << 52))
 
 
 @contextmanager

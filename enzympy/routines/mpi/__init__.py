@@ -1,14 +1,119 @@
-"""MPI."""
+"""MPI, as called from C: the table of operations, and what a call of one declares.
+
+A rank cannot know what is active on another, so every message of floats carries derivatives.
+"""
+
+import re
+from typing import NamedTuple
 
 from enzympy.ir.builder import Builder
 from enzympy.ir.module import Module
-from enzympy.ir.values import Instruction
+from enzympy.ir.types import I32, PTR, Type
+from enzympy.ir.values import Instruction, Value
+from enzympy.routines.mpi import collectives, messages
+from enzympy.routines.mpi.abi import BYTES, FLOATS, INTEGERS, Abi, abi_of
+from enzympy.routines.mpi.operation import RECEIVE, SEND, Operation
 from enzympy.routines.routine import INACTIVE_HINT, Refused, Routine
 from enzympy.rules import library
 from enzympy.rules.library import Effects
 
 
+class Row(NamedTuple):
+    operation: type[Operation] | None
+    """None if only integers may pass."""
+    parameters: str
+
+
+_SEND, _RECEIVE = (f"{side} {side}_count {side}_type" for side in (SEND, RECEIVE))
+_SENDS, _RECEIVES = (f"{side} {side}_counts {side}_offsets {side}_type" for side in (SEND, RECEIVE))
+_TO, _FROM = f"{_SEND} destination send_tag", f"{_RECEIVE} source receive_tag"
+_REDUCTION = "send receive send_count send_type operation"
+
+OPERATIONS = {
+    **dict.fromkeys(["Send", "Ssend", "Rsend"], Row(messages.Exchange, f"{_TO} comm")),
+    **dict.fromkeys(["Isend", "Issend", "Irsend"], Row(messages.Exchange, f"{_TO} comm request")),
+    "Recv": Row(messages.Exchange, f"{_FROM} comm status"),
+    "Irecv": Row(messages.Exchange, f"{_FROM} comm request"),
+    "Sendrecv": Row(messages.Exchange, f"{_TO} {_FROM} comm status"),
+    "Wait": Row(messages.Completion, "request status"),
+    "Test": Row(messages.Completion, "request flag status"),
+    "Waitall": Row(messages.Completion, "count request statuses"),
+    "Testall": Row(messages.Completion, "count request flag statuses"),
+    "Waitany": Row(messages.Completion, "count request index status"),
+    "Testany": Row(messages.Completion, "count request index flag status"),
+    **dict.fromkeys(["Comm_free", "Comm_disconnect"], Row(messages.Release, "freed")),
+    "Bcast": Row(collectives.Bcast, f"{_RECEIVE} root comm"),
+    "Reduce": Row(collectives.Reduce, f"{_REDUCTION} root comm"),
+    "Allreduce": Row(collectives.Reduce, f"{_REDUCTION} comm"),
+    "Gather": Row(collectives.Gather, f"{_SEND} {_RECEIVE} root comm"),
+    "Gatherv": Row(collectives.Gather, f"{_SEND} {_RECEIVES} root comm"),
+    "Scatter": Row(collectives.Scatter, f"{_SEND} {_RECEIVE} root comm"),
+    "Scatterv": Row(collectives.Scatter, f"{_SENDS} {_RECEIVE} root comm"),
+    "Allgather": Row(collectives.Allgather, f"{_SEND} {_RECEIVE} comm"),
+    "Allgatherv": Row(collectives.Allgather, f"{_SEND} {_RECEIVES} comm"),
+    "Alltoall": Row(collectives.Alltoall, f"{_SEND} {_RECEIVE} comm"),
+    "Alltoallv": Row(collectives.Alltoall, f"{_SENDS} {_RECEIVES} comm"),
+    **dict.fromkeys(["Scan", "Exscan"], Row(None, f"{_REDUCTION} comm")),
+}
+
+_WRITTEN = (RECEIVE, "request", "status", "statuses", "flag", "index", "freed")
+_MOVES_NO_DATA = re.compile(
+    r"barrier|wti(me|ck)|abort|initialized|finalized|query_thread|error_\w+"
+    r"|get_(count|elements|address|\w*(name|version))"
+    r"|comm_(rank|size|dup|split(_type)?|create|group|compare|test_inter|remote_size|[gs]et_(attr|name))"
+    r"|(cart|cartdim|dims|topo|group|info|type)_\w+|op_(create|free)"
+)
+
+
 def describe(b: Builder, call: Instruction, user: Module) -> Routine | Effects:
-    if call.callee == "MPI_Barrier":
-        return library.READS_ONLY
-    return Refused(f"@{call.callee} has no derivative rule", INACTIVE_HINT)
+    name, abi = call.callee.partition("_")[2], abi_of(user)
+    if _MOVES_NO_DATA.fullmatch(name.lower().removesuffix("_").removesuffix("_f08")):
+        return library.WRITES_ARGUMENTS
+    row = OPERATIONS.get(name)
+    if not row:
+        what = "has a derivative only in C" if name.islower() else "has no derivative rule"
+        return Refused(
+            f"@{call.callee} {what}", f"use one of the MPI calls that have one; or, {INACTIVE_HINT}"
+        )
+    names = row.parameters.split()
+    if [_type_of(abi, each) for each in names] != [
+        each.type for each in call.arguments
+    ] or call.type is not I32:
+        return Refused(
+            f"@{call.callee} has neither the handles of Open MPI nor those of MPICH", "use one of them"
+        )
+    arguments = dict(zip(names, call.arguments, strict=True))
+    datatypes = {side: _datatypes(abi, arguments, side) for side in (SEND, RECEIVE) if side in arguments}
+    floats = {side: min(filter(None, each)) for side, each in datatypes.items() if each & FLOATS.keys()}
+    for side, each in datatypes.items():
+        if len(each) > 1 if side in floats else not all(_is_inactive(datatype) for datatype in each):
+            return Refused(
+                f"the datatype of @{call.callee} is not a known constant",
+                f"pack floats into an array of `MPI_DOUBLE` or `MPI_FLOAT`; or, {INACTIVE_HINT}",
+            )
+    if floats and not row.operation:
+        return Refused(f"@{call.callee} has no derivative rule for floats", "use `MPI_Allgather` and a loop")
+    routine = (row.operation or Operation)(abi, arguments, floats)
+    routine.writes = [index for index, each in enumerate(names) if each in _WRITTEN]
+    routine.raw = [
+        names.index(s) for s, each in datatypes.items() if any(BYTES.fullmatch(n or "") for n in each)
+    ]
+    return routine
+
+
+def _type_of(abi: Abi, parameter: str) -> Type:
+    if parameter in ("comm", "operation") or parameter.endswith("_type"):
+        return abi.handle
+    is_list = parameter.endswith(("_counts", "_offsets"))
+    return PTR if is_list or parameter in (SEND, *_WRITTEN) else I32
+
+
+def _datatypes(abi: Abi, arguments: dict[str, Value], side: str) -> set[str | None]:
+    """What a buffer may hold. Those of a collective hold the same, though a rank may name it just once."""
+    sides = [side] if "source" in arguments else [SEND, RECEIVE]
+    handles = [arguments[f"{each}_type"] for each in sides if f"{each}_type" in arguments]
+    return set[str | None]().union(*map(abi.names, handles)) - {"datatype_null"}
+
+
+def _is_inactive(datatype: str | None) -> bool:
+    return bool(datatype and (BYTES.fullmatch(datatype) or INTEGERS.fullmatch(datatype)))
