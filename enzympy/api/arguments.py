@@ -46,6 +46,9 @@ class Binder:
             for position, (parameter, kind) in enumerate(zip(parameters, kinds, strict=True))
         ] + [parameter.dtype for parameter in signature.hidden]
         """Of all the arguments; None for a pointer that is not an array."""
+        self._measured = [
+            at for at, each in enumerate(parameters) if each.is_array and self.dtypes[at] is not None
+        ]
         self._shaped = [(at, shape) for at, _ in self._arrays if (shape := parameters[at].shape) is not None]
         self._apart = [
             (first, second)
@@ -77,13 +80,10 @@ class Binder:
         if signature.complete:
             arguments = (*arguments, *signature.complete(*arguments))
         if signature.least_bytes:
-            for position, size in signature.least_bytes(arguments):
-                array = arguments[position]
-                if self.dtypes[position] is not None and array.nbytes < size:
-                    raise ValueError(
-                        f"{signature.describe(position)} has {array.size} elements, but with these "
-                        f"arguments at least {-(-size // array.itemsize)} are used"
-                    )
+            sizes = signature.least_bytes(*arguments)
+            for position in self._measured:
+                if arguments[position].nbytes < sizes[position]:
+                    raise self._too_short(position, arguments[position], sizes[position])
         return arguments
 
     # Types
@@ -141,6 +141,12 @@ class Binder:
         if not array.flags.aligned:
             return ValueError(f"{what} is not aligned; pass a copy")
         return ValueError(f"{what} is read-only, but the function writes to it; pass a copy")
+
+    def _too_short(self, position: int, array: Any, size: int) -> ValueError:
+        return ValueError(
+            f"{self.signature.describe(position)} has {array.size} element{'s' * (array.size != 1)}, but "
+            f"with these arguments at least {-(-size // array.itemsize)} are used"
+        )
 
     def _check_shape(self, position: int, shape: tuple[int, ...], wanted: tuple[int | None, ...]) -> None:
         if len(shape) != len(wanted) or any(

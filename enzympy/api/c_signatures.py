@@ -9,7 +9,7 @@ import numpy as np
 from enzympy.analysis import kinds
 from enzympy.analysis.regions import resolve
 from enzympy.api import names
-from enzympy.api.extents import find_extents
+from enzympy.api.extents import define_extents
 from enzympy.api.gates import call_like
 from enzympy.api.signatures import DTYPES, Field, Parameter, Signature
 from enzympy.diagnostics import EnzympyError, Frame
@@ -61,6 +61,7 @@ def signature_of(engine: "Engine", name: str) -> Signature:
     returned = root.result
     if returned not in (*DTYPES, VOID, PTR):
         raise _unfit(function, f"returns {returned}")
+    extents = define_extents(engine.module, pointers.program, adapter.parameters)
     return Signature(
         name,
         adapter.symbol,
@@ -68,7 +69,7 @@ def signature_of(engine: "Engine", name: str) -> Signature:
         ADDRESS if returned is PTR else DTYPES.get(returned),
         tuple(adapter.hidden),
         adapter.complete if adapter.hidden else None,
-        find_extents(pointers.program, adapter.parameters),
+        engine.gate(extents, is_brief=True) if extents else None,
     )
 
 
@@ -118,6 +119,7 @@ class _Adapter:
             for index, pointer in enumerate([start, *[b.index(start, size)] * 2]):
                 b.store(pointer, b.index(vector, index, PTR))
             arguments[position] = vector
+            self.parameters[position] = IRParameter(PTR, self.parameters[position].name)
         buffers = [buffer_for(b, self.buffer)] if self.buffer else []
         returned = call_like(b, self.function, [*buffers, *arguments], "alwaysinline")
         if buffers:

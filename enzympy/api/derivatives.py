@@ -8,8 +8,13 @@ from typing import Any
 import numpy as np
 from numpy import zeros
 
+from enzympy.api.engine import Engine
+from enzympy.api.gates import Gate
 from enzympy.api.plans import RESULT, Plan, bare_value
+from enzympy.ir.types import PTR, VOID
 from enzympy.passes.request import Mode
+from enzympy.runtime.helpers import helper
+from enzympy.runtime.tape import close_tape
 
 Call = Callable[..., Any]
 """Takes the bound arguments, and then whatever else the user passed."""
@@ -79,7 +84,7 @@ def jvp(plan: Plan) -> Call:
 
 def vjp(plan: Plan) -> Call:
     forward, backward = plan.compile(Mode.SPLIT)
-    release = plan.engine.tape_releaser()
+    release = _tape_releaser(plan.engine)
     bare = plan.by_output is bare_value
 
     def call(arguments: Sequence[Any]) -> Any:
@@ -114,6 +119,15 @@ def vjp(plan: Plan) -> Call:
         ), pullback
 
     return call
+
+
+def _tape_releaser(engine: Engine) -> Gate:
+    with helper(engine.module, "tape.release", VOID, [PTR], "nounwind") as made:
+        if b := made.builder:
+            close_tape(b, *made.parameters)
+            b.call("free", VOID, *made.parameters)
+            b.ret()
+    return engine.gate(engine.module.declaration(made.name), is_brief=True)
 
 
 def _listed(given: Any, positions: Sequence[int], what: str) -> Sequence[Any]:

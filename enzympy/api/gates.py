@@ -19,7 +19,7 @@ from enzympy.ir.parser import symbol
 from enzympy.ir.types import DOUBLE, I1, I64, PTR, VOID, Type
 from enzympy.ir.values import Function, Instruction, Value
 from enzympy.llvm import jit
-from enzympy.llvm.read import read_text
+from enzympy.llvm.host import process_triple
 from enzympy.passes.calls.results import assemble, scalar_types, scalars
 from enzympy.passes.preparation import attributes
 from enzympy.runtime.helpers import PREFIX, is_set, text
@@ -46,7 +46,9 @@ class Stopped(EnzympyError):
 
 @cache
 def _guard() -> Any:
-    module = jit.for_this_machine(read_text(Path(__file__).with_name("guard.ll").read_text()))
+    module = jit.for_this_machine(
+        f'target triple = "{process_triple()}"\n{Path(__file__).with_name("guard.ll").read_text()}'
+    )
     exports = [_GUARDED, *(f"guarded.{name}" for name in _FATAL)]
     return jit.link(module, exports, {PREFIX + "Stopped": id(Stopped)})
 
@@ -71,8 +73,8 @@ def call_like(b: Builder, function: Function, arguments: Sequence[Value], suffix
     return call
 
 
-def define(module: Module, function: Function, order: Sequence[int]) -> None:
-    """Add a gate that takes the parameters of `function` in the given order."""
+def define(module: Module, function: Function, order: Sequence[int], is_brief: bool) -> None:
+    """Add a gate that takes the parameters in the given order. Unless `is_brief`, the call is guarded."""
     frame_type = types.struct(*(each.type for each in function.parameters), *_unless_void(function.result))
     b, work = start_function(module, GATE + ".work", VOID, [PTR], attributes.lasting(function))
     places = [b.index(work.parameters[0], offset) for offset in frame_type.offsets]
@@ -93,8 +95,11 @@ def define(module: Module, function: Function, order: Sequence[int]) -> None:
         b.store(assemble(b, type_, values), b.index(frame, offset))
     with b.when(is_set(b, b.call("PyErr_Occurred", PTR)), unlikely=True):
         b.ret(zero(PTR))
-    with b.when(b.compare("eq", b.call(_GUARDED, I1, symbol(work.name, PTR), frame), 0), unlikely=True):
-        b.ret(zero(PTR))
+    if is_brief:
+        b.call(work.name, VOID, frame)
+    else:
+        with b.when(b.compare("eq", b.call(_GUARDED, I1, symbol(work.name, PTR), frame), 0), unlikely=True):
+            b.ret(zero(PTR))
     results = [
         b.load(type_, b.index(frame, frame_type.offsets[-1])) for type_ in _unless_void(function.result)
     ]

@@ -37,16 +37,18 @@ class Linker:
         self._addresses = gates.imports() | {_PARKED: ctypes.addressof(_parked)}
         self._is_started = False
 
-    def compile(self, module: Module, name: str, order: Sequence[int], options: Options) -> gates.Gate:
+    def compile(
+        self, module: Module, name: str, order: Sequence[int], is_brief: bool, options: Options
+    ) -> gates.Gate:
         unit, aliases = Module(str(module)), _aliases(module)
         unit.symbols = {
             n: rename_symbols(text, aliases) for n, text in unit.symbols.items() if n not in aliases
         }
-        gates.define(unit, unit.declaration(aliases.get(name, name)), order)
+        gates.define(unit, unit.declaration(aliases.get(name, name)), order, is_brief)
         exports = self._reduce(unit, [gates.GATE, *([] if self._is_started else [_CONSTRUCTORS])])
         small_calls.lower_late(unit)
         text = for_host_processor(str(unit))
-        if options.optimize_derivatives:
+        if options.optimize_derivatives and not is_brief:
             text = optimize(optimize_derivatives(text), 3)
         try:
             linked = jit.link(jit.for_this_machine(text), [gates.GATE, *exports], self._addresses)

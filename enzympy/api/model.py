@@ -8,14 +8,14 @@ from typing import Any, Literal
 import numpy as np
 from numpy import ndarray
 
-from enzympy.api import derivatives, jacobians
+from enzympy.api import derivatives, hessians, jacobians
 from enzympy.api.arguments import Binder, Kinds, kind_of
 from enzympy.api.c_signatures import ADDRESS, signature_of
 from enzympy.api.derivatives import Call
 from enzympy.api.engine import Engine
 from enzympy.api.plans import Plan, Positions
 from enzympy.api.signatures import DType, Signature
-from enzympy.api.sources import FilePath, read
+from enzympy.api.sources import FilePath, Source
 from enzympy.options import Options
 from enzympy.passes.request import Mode
 
@@ -30,7 +30,7 @@ def load(
 
     `flags` go to clang. `libraries` are shared libraries that define what the files only declare.
     """
-    return Model(Engine(read(*paths, flags=flags), options, libraries))
+    return Model(Engine(Source.read(*paths, flags=flags), options, libraries))
 
 
 class Model:
@@ -81,7 +81,7 @@ class Model:
         return self._derivative(name, argnums, outputs, lambda plan: derivatives.gradient(plan, False))
 
     def jvp(self, name: str, argnums: Positions = None, *, outputs: Positions = None) -> Call:
-        """`f(arguments, tangents)` gives the result and its tangent. `argnums` says whose the tangents are."""
+        """`f(arguments, tangents)` gives the result and its tangent. The tangents go with `argnums`."""
         return self._derivative(name, argnums, outputs, derivatives.jvp, directed=True)
 
     def vjp(self, name: str, argnums: Positions = None, *, outputs: Positions = None) -> Call:
@@ -105,7 +105,7 @@ class Model:
         """`f(*arguments)` gives the Jacobians of the gradients."""
 
         def build(plan: Plan) -> Call:
-            outer, complete = jacobians.plan_for_gradient(plan)
+            outer, complete = hessians.plan_for_gradient(plan)
             jacobian = jacobians.Jacobian(outer, Mode.FORWARD)
             return lambda arguments: jacobian(complete(arguments))
 
@@ -115,7 +115,7 @@ class Model:
         """`f(arguments, tangents)` gives the product of the Hessian and the tangents, in one run."""
 
         def build(plan: Plan) -> Call:
-            outer, complete = jacobians.plan_for_gradient(plan)
+            outer, complete = hessians.plan_for_gradient(plan)
             jvp = derivatives.jvp(outer)
             return lambda arguments, tangents: jvp(complete(arguments), tangents)[1]
 

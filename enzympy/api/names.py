@@ -62,11 +62,13 @@ def parameter_types(symbol: str) -> list[str]:
     return [each.strip() for each in found if each]
 
 
-def find_function(module: Module, name: str) -> str:
-    """The symbol of the one defined function that `name` can mean."""
-    if module.has_body(name):
+def find_function(module: Module, name: str, needs_body: bool = True) -> str:
+    """The symbol of the one function that `name` can mean."""
+    is_candidate = module.has_body if needs_body else module.is_function
+    if is_candidate(name):
         return name
-    known = {symbol: _spellings(symbol) for symbol in module.symbols if module.has_body(symbol)}
+    candidates = [each for each in module.symbols if is_candidate(each) and "[clone" not in demangled(each)]
+    known = {symbol: _spellings(symbol) for symbol in candidates}
     wanted = name.replace(" ", "")
     for spellings in zip(*known.values(), strict=True):
         found = [

@@ -8,7 +8,7 @@ import numpy as np
 
 from enzympy.api.engine import Engine
 from enzympy.api.gates import Gate
-from enzympy.api.signatures import DTYPES, DType, Signature, has_floats
+from enzympy.api.signatures import TYPES, DType, Signature, has_floats
 from enzympy.ir import types
 from enzympy.ir.values import Function
 from enzympy.passes.request import Activity, Argument, Mode, Request
@@ -18,7 +18,6 @@ RESULT = -1
 """The position of what the function returns."""
 
 bare_value = operator.itemgetter(0)
-_TYPES = {dtype: type_ for type_, dtype in DTYPES.items()}
 
 
 class Single(tuple[Any]):
@@ -97,7 +96,7 @@ class Plan:
         arguments = [
             Argument(
                 activities.get(position, Activity.CONST),
-                types.array(32, _TYPES[dtype]) if position in self.arrays and dtype in _TYPES else None,
+                types.array(32, TYPES[dtype]) if position in self.arrays and dtype in TYPES else None,
             )
             for position, dtype in enumerate(self.dtypes)
         ]

@@ -21,6 +21,7 @@ DTYPES: dict[Type, DType] = {
     types.I1: np.dtype(np.bool_),
     **{types.integer(bits): np.dtype(f"int{bits}") for bits in (8, 16, 32, 64)},
 }
+TYPES = {dtype: type_ for type_, dtype in DTYPES.items()}
 
 
 class Parameter(NamedTuple):
@@ -51,6 +52,8 @@ class Parameter(NamedTuple):
         if self.dtype is not None and not (dtype.names and self.fields):
             return _alike(dtype, self.dtype) and not dtype.names
         period = gcd(dtype.itemsize, self.stride)
+        if dtype.names and period not in (dtype.itemsize, self.stride):
+            return False
         return all(
             any(_alike(leaf, wanted) and (at - offset) % period == 0 for at, leaf in leaves)
             for offset, wanted in self.fields
@@ -73,8 +76,8 @@ class Signature(NamedTuple):
     """Those that are `written` are the results."""
     complete: Callable[..., Sequence[Any]] | None = None
     """Given the user's arguments, which have been checked, makes the hidden ones."""
-    least_bytes: Callable[[Sequence[Any]], Sequence[tuple[int, int]]] | None = None
-    """Given all the arguments, the positions of arrays with how many of their bytes are sure to be used."""
+    least_bytes: Callable[..., Sequence[int]] | None = None
+    """Given all the arguments, how many bytes of each are sure to be used."""
 
     def describe(self, position: int) -> str:
         name = self.parameters[position].name

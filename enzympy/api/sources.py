@@ -5,16 +5,18 @@ the reader also returns their signatures; see `Signature`.
 """
 
 import os
-import shutil
-import subprocess
-from collections.abc import Callable, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple
 
 from enzympy.diagnostics import EnzympyError
-from enzympy.driver.inputs import Input, link_inputs, read_input
+from enzympy.driver.inputs import Input, link_inputs, parse_input, read_input
+from enzympy.llvm.host import LOCK
+from enzympy.wrapper.compiling import respellings
+from enzympy.wrapper.toolchain import SETTING, Failed, Toolchain, read_file
 
 if TYPE_CHECKING:
     from enzympy.api.engine import Engine
@@ -29,12 +31,45 @@ _FOR_DERIVATIVES = ("-O2", "-Xclang", "-disable-llvm-passes", "-fno-math-errno",
 _FOR_MESSAGES = ("-gline-tables-only", "-fno-discard-value-names")
 
 
+@contextmanager
+def _forking() -> Iterator[None]:
+    """IR is read in a child process. That needs no lock but LLVM's, so other threads are no danger to it."""
+    with LOCK, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r".*\bfork\(\)")
+        yield
+
+
 class Source(NamedTuple):
     text: str
     """The module, as LLVM 22 prints it."""
     inputs: Sequence[Input] = ()
     """What errors quote."""
     signatures: Signatures = MappingProxyType({})
+
+    @staticmethod
+    @_forking()
+    def parse(text: str) -> "Source":
+        """Read LLVM IR from a string."""
+        found = parse_input(text.encode(), "<string>")
+        return Source(found.module, [found])
+
+    @staticmethod
+    @_forking()
+    def read(*paths: FilePath, flags: Sequence[str] = ()) -> "Source":
+        """Read and link files of IR, bitcode or source code. `flags` go to the compiler."""
+        if not paths:
+            raise TypeError("name at least one file")
+        if isinstance(flags, str):
+            raise TypeError("flags must be a list of strings")
+        names = [os.fspath(path) for path in paths]
+        sources = [READERS.get(Path(name).suffix, _read_ir)(name, flags) for name in names]
+        return Source(
+            link_inputs(
+                [Input(name, None, each.text, None) for name, each in zip(names, sources, strict=True)]
+            ),
+            [each for source in sources for each in source.inputs],
+            {name: make for source in sources for name, make in source.signatures.items()},
+        )
 
 
 def _read_ir(path: str, flags: Sequence[str]) -> Source:
@@ -43,14 +78,26 @@ def _read_ir(path: str, flags: Sequence[str]) -> Source:
 
 
 def _compile(path: str, flags: Sequence[str]) -> Source:
-    clang = next(filter(shutil.which, [f"clang-{n}" for n in range(22, 14, -1)]), "clang")
-    include = str(Path(__file__).parent.with_name("include"))
-    with TemporaryDirectory() as folder:
-        output = os.path.join(folder, "module.ll")
-        words = [*_FOR_DERIVATIVES, *_FOR_MESSAGES, *flags, "-S", "-emit-llvm", "-o", output, path]
-        done = subprocess.run([clang, "-idirafter", include, *words], capture_output=True, text=True)
-        if done.returncode:
-            raise EnzympyError(f"cannot compile {path}:\n{done.stderr.strip()}")
+    try:
+        toolchain = Toolchain(is_cxx=not path.endswith(".c"))
+    except Failed:
+        hint = f"install one, name it in {SETTING}, or install enzympy with its `clang` extra"
+        raise EnzympyError(f"found no clang to compile {path} with", hint=hint) from None
+    with toolchain:
+        output, headers, log = (toolchain.scratch(name, b"") for name in ("module.ll", "headers", "log"))
+        words = [*_FOR_DERIVATIVES, *_FOR_MESSAGES, *flags, "-S", "-emit-llvm", "-o", output]
+        words += [
+            "-Xclang",
+            "-header-include-file",
+            "-Xclang",
+            headers,
+            os.path.join("." * path.startswith("-"), path),
+        ]
+        status = toolchain.attempt(words, {2: log})
+        if respelled := respellings(toolchain, [path, *os.fsdecode(read_file(headers)).splitlines()]):
+            status = toolchain.attempt([*words, *respelled], {2: (log := toolchain.scratch("log"))})
+        if status:
+            raise EnzympyError(f"cannot compile {path}:\n{read_file(log).decode(errors='replace').strip()}")
         return Source(read_input(output).module)
 
 
@@ -58,16 +105,3 @@ READERS: dict[str, Callable[[str, Sequence[str]], Source]] = dict.fromkeys(
     [".c", ".cc", ".cpp", ".cxx", ".c++", ".C"], _compile
 )
 """By suffix, what reads a file, given the user's compiler flags. Any other file is LLVM IR."""
-
-
-def read(*paths: FilePath, flags: Sequence[str] = ()) -> Source:
-    """Read and link files of IR, bitcode or source code. `flags` go to the compiler."""
-    if not paths:
-        raise TypeError("name at least one file")
-    names = [os.fspath(path) for path in paths]
-    sources = [READERS.get(Path(name).suffix, _read_ir)(name, flags) for name in names]
-    return Source(
-        link_inputs([Input(name, None, each.text, None) for name, each in zip(names, sources, strict=True)]),
-        [each for source in sources for each in source.inputs],
-        {name: make for source in sources for name, make in source.signatures.items()},
-    )

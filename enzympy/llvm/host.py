@@ -1,12 +1,19 @@
-"""Code that is only ever run here may use all that this processor has."""
+"""This process and its processor, all of which code may use if it only ever runs here."""
 
 import re
+import threading
 from functools import cache
 
 import llvmlite.binding as llvm
 
 _BASELINE = re.compile(r' ?"target-cpu"="(?:x86-64|generic)"| ?"tune-cpu"="generic"')
 _ATTRIBUTES = re.compile(r"^(?:attributes|define) .*", re.MULTILINE)
+
+
+LOCK = threading.RLock()
+"""For callers that may have threads. LLVM's options belong to the process, and reading IR forks it."""
+
+process_triple = llvm.get_process_triple
 
 
 @cache

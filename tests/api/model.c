@@ -88,3 +88,17 @@ double __enzyme_autodiff(void *, ...);
 double __enzyme_ignore_derivatives(double);
 static double quartic(double x) { return x * x * x * x; }
 double slope(double x) { return __enzyme_autodiff((void *)quartic, x) * __enzyme_ignore_derivatives(x); }
+
+double until_zero(const double *x, int n, int extra) {
+  double sum = extra ? x[7] : 0;
+  for (int i = 0; i < n && x[i] != 0; i++) sum += x[i];
+  return sum;
+}
+
+// Gives up after some seconds, unless another thread answers.
+double handshake(volatile int *flags, double x) {
+  flags[0] = 1;
+  for (long spins = 0; spins < 20000000000; spins++)
+    if (flags[1]) return x * x;
+  return 0;
+}
