@@ -91,8 +91,8 @@ class Jacobian:
             first, last = gate(*arguments, *blocks, *numbers)
             if abs(first - last) > noise * first:  # A parallel sum may come out in another order.
                 raise ValueError(
-                    f"{plan.signature.name} gives different results for the same arguments, but a matrix takes "
-                    "several runs; pass it its state, such as a random seed, as an argument"
+                    f"{plan.signature.name} gives different results for the same arguments, but a matrix "
+                    "takes several runs; pass it its state, such as a random seed, as an argument"
                 )
 
             def matrix(block: int, lanes: slice, shape: Shape) -> Any:
