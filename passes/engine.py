@@ -33,6 +33,16 @@ _FINISHING = {
 """Rewrites of each finished derivative that make it faster, in their order."""
 
 
+def find_objects(program: Program) -> PointsTo:
+    """The analyses that come before activity."""
+    if any(map(library.family_of, program.module.symbols)):
+        from enzympy.passes import routine_calls
+
+        routine_calls.declare(program)
+    types = Types(program)
+    return PointsTo(types, bulk.expand(types))
+
+
 class Engine:
     """Adds derivatives to a module. Equal requests share one."""
 
@@ -46,12 +56,7 @@ class Engine:
         program = Program(
             WorkingCopy(self.registrations.for_request(request), request.function, locate), request
         )
-        if any(map(library.family_of, program.module.symbols)):
-            from enzympy.passes import routine_calls
-
-            routine_calls.declare(program)
-        types = Types(program)
-        activities = Activities(PointsTo(types, bulk.expand(types)))
+        activities = Activities(find_objects(program))
         if (self.options.print_types or self.options.print_activity) and not locate:
             from enzympy.passes.printing.printers import log
 

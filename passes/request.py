@@ -48,6 +48,8 @@ class Request(NamedTuple):
     differentiable: bool = False
     """Another request will differentiate the result of this one."""
     variant: Variant | None = None
+    concurrent: bool = False
+    """Other threads may add to the same shadows meanwhile."""
     budget: int | None = None
     """The bytes of tape after which its loops are checkpointed, if the user said so."""
     shadows: tuple[tuple[str, ...], ...] = ()
