@@ -11,13 +11,14 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
+from enzympy.analysis.addresses import linear_form, step_of
 from enzympy.analysis.cfg import Cfg, Loop
 from enzympy.ir import edit
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import zero
 from enzympy.ir.types import I64, PTR
 from enzympy.ir.values import Function, Instruction, Value
-from enzympy.passes.levers.stencils import WIDEST, linear_form, step_of
+from enzympy.passes.levers.stencils import WIDEST
 from enzympy.passes.levers.versioning import duplicate
 from enzympy.passes.sweeps.derivation import Derivation
 from enzympy.passes.sweeps.linear import SUM_FLAGS

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
+from enzympy.analysis.addresses import base_of
 from enzympy.analysis.cfg import Loop
 from enzympy.analysis.induction import induction_of
 from enzympy.analysis.regions import resolve
@@ -18,7 +19,6 @@ from enzympy.ir.values import Instruction, Value
 from enzympy.passes.facts.declared import tbaa_type
 from enzympy.passes.preparation.simplify import accessed, address_of
 from enzympy.passes.reverse.augment import AugmentedSweep
-from enzympy.passes.sweeps.shadow_memory import base_of
 from enzympy.passes.threads.sharing import Sharing, is_plain
 from enzympy.runtime import footprints
 from enzympy.runtime.footprints import UNBUFFERED, WRITTEN
