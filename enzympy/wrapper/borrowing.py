@@ -7,17 +7,20 @@ addresses. So the lender is compiled again, with a hidden alias for each one tha
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from copy import copy
 
 from enzympy.diagnostics import EnzympyError
 from enzympy.ir.module import Module, references, rename_symbols
 from enzympy.ir.values import quoted
 from enzympy.llvm.isolate import LLVMError
+from enzympy.llvm.optimize import parse
 from enzympy.llvm.read import link
 from enzympy.passes.calls.entry_calls import DIFFERENTIATES
+from enzympy.passes.locations import lines_only, without_variables
 from enzympy.passes.preparation.attributes import declaration
 from enzympy.wrapper.units import Unit
 
-LENT = re.compile(r"\.enzympy\.\d+")
+LENT = re.compile(r"\.lent\.\d+")
 """What the name of a static symbol ends in while another unit sees it."""
 
 _REGISTRATION = "__enzyme_(?:register_|inactive|function_like|allocation_like|nofree|sparse_)"
@@ -29,6 +32,8 @@ _LINKAGE = re.compile(
     r'(define |@(?:"[^"]*"|\S+) = )(internal |private |linkonce\w* |available_externally |)'
 )
 _ADDRESS = re.compile(r'@("[^"]*"|[-\w$.]+)(?![-\w$.(])')
+_COMPILE_UNITS = "!llvm.dbg.cu"
+_COMDAT = re.compile(r'(?m),? comdat\b(\([^)]*\))?(?=[^"\n]*$)')
 _ANNOTATIONS = "llvm.global.annotations"
 
 
@@ -65,12 +70,28 @@ class Library:
         self.units, self.definers = [unit for unit in units if unit.carried], definers
         self.exports: dict[Unit, dict[str, str]] = defaultdict(dict)
         """By unit, the alias that others use for each of its static symbols."""
+        self._lean: dict[Unit, Module] = {}
 
     def is_overridden(self, unit: Unit, name: str) -> bool:
         """Whether a definition is one that the program will not use, such as a weak one."""
         text = unit.module.symbols[name]
         interchangeable = _linkage(text) or " weak_odr " in text.partition("\n")[0]
         return _is_defined(text) and not interchangeable and self.definers.get(name, unit) is not unit
+
+    def lean(self, unit: Unit) -> Module:
+        """A unit's module without its constructors and assembly, and with just the lines of its debug information."""
+        if unit not in self._lean:
+            whole = unit.module
+            self._lean[unit] = lean = whole.empty_copy()
+            lean.comdats, translate = whole.comdats, lean.importer(whole, lines_only)
+            for name, text in whole.symbols.items():
+                if whole.has_body(name):
+                    lean.symbols[name] = translate(without_variables(text))
+                elif whole.is_function(name) or name == _ANNOTATIONS or not name.startswith("llvm."):
+                    lean.symbols[name] = translate(re.sub(r",? !dbg !\d+", "", text))
+            for name in filter(whole.named_metadata.get, (_COMPILE_UNITS, "!llvm.module.flags")):
+                lean.named_metadata[name] = translate(whole.named_metadata[name])
+        return self._lean[unit]
 
     def with_aliases(self, unit: Unit, text: str) -> str:
         for name, alias in self.exports[unit].items():
@@ -141,6 +162,11 @@ class Loan:
         return len(self._reached) > count
 
     def linked(self) -> str:
+        # Our models of Rust's library call its allocator, whose name changes with the compiler.
+        text, allocators = self._linked(), (n for n in self.library.definers if n.endswith("___rust_alloc"))
+        return text + "".join(f"declare ptr @{n}(i64, i64)\n" for n in allocators if f"@{n}(" not in text)
+
+    def _linked(self) -> str:
         if not self.is_affected:
             return self.borrower.text
         try:
@@ -150,24 +176,18 @@ class Loan:
             raise EnzympyError(f"cannot link the IR of {names}: {error}") from None
 
     def _view(self, unit: Unit) -> str:
-        module, renames = Module(unit.text), {}
-        if unit is not self.borrower:
-            module.header = [line for line in module.header if not line.startswith("module asm")]
+        """The module of a unit, as it goes into the link of IR."""
+        module = copy(unit.module if unit is self.borrower else self.library.lean(unit))
+        module.symbols, renames = module.symbols.copy(), {}
         for name, text in list(module.symbols.items()):
             is_registration = re.search(_REGISTRATION, name) and unit is not self.borrower
             if not is_registration and self.library.is_overridden(unit, name):
                 module.symbols[name] = declaration(module, name, keep_constants=False)
-            elif unit is self.borrower or name == _ANNOTATIONS:
-                continue
-            elif name.startswith("llvm.") and text.startswith("@"):
-                del module.symbols[name]
-            else:
+            elif unit is not self.borrower:
                 if _is_static(text) or is_registration:
-                    renames[name] = f"{name}.enzympy.{self.library.units.index(unit)}"
+                    renames[name] = f"{name}.lent.{self.library.units.index(unit)}"
                     self._statics[renames[name]] = unit, name
-                    text = _LINKAGE.sub(
-                        r"\1", re.sub(r",? comdat\b(\([^)]*\))?(?=[^\"]*$)", "", text), count=1
-                    )
+                    text = _LINKAGE.sub(r"\1", _COMDAT.sub("", text), count=1)
                 module.symbols[name] = text if (unit, name) in self._reached else _disarmed(module, text)
         return rename_symbols(str(module), renames)
 
@@ -187,7 +207,7 @@ class Loan:
                 if _is_copyable(unit.module.symbols[original]):
                     return _LINKAGE.sub(r"\1private ", entity, count=1)
                 self.library.exports[unit][original] = name
-            elif name in own or _linkage(entity) or not _is_defined(entity):
+            elif name in own or _linkage(entity) or not self._is_lent(name):
                 return entity
             return declaration(module, name, keep_constants=False)
 
@@ -195,13 +215,25 @@ class Loan:
         module.symbols = {
             n: used.get(n) or declaration(module, n, keep_constants=False) for n in module.symbols
         }
-        return str(module)
+        _merge_compile_units(module)
+        return str(parse(str(module)))
+
+    def _is_lent(self, name: str) -> bool:
+        return any(_is_defined(unit.module.symbols.get(name, "declare")) for unit in self.lenders)
+
+
+def _merge_compile_units(module: Module) -> None:
+    """The first is the borrower's. With the others, a debugger or a report of coverage would see files twice."""
+    if listed := re.findall(r"!\d+", module.named_metadata.get(_COMPILE_UNITS, "")):
+        module.named_metadata[_COMPILE_UNITS] = f"!{{{listed[0]}}}"
+        mention = re.compile(rf"\b(unit|scope): (?:{'|'.join(listed)})\b")
+        module.metadata = {k: mention.sub(rf"\1: {listed[0]}", node) for k, node in module.metadata.items()}
 
 
 def _disarmed(module: Module, text: str) -> str:
     """A lender's function that the borrower does not differentiate. Its requests are the lender's affair."""
     if "__enzyme_" not in text or not text.startswith("define"):
         return text
-    module.symbols["enzympy.elsewhere"] = "declare void @enzympy.elsewhere(...)"
+    module.symbols["lent.request"] = "declare void @lent.request(...)"
     header, _, body = text.partition("\n")
-    return f"{header}\n{_REQUESTS.sub('enzympy.elsewhere', body)}"
+    return f"{header}\n{_REQUESTS.sub('lent.request', body)}"

@@ -12,6 +12,7 @@ _KEEP_IR = (
     *("-Xclang", "-opt-record-format", "-Xclang", "yaml"),  # Alone, this only keeps source positions in it.
     "-fno-discard-value-names",
 )
+_WRITE_BESIDE_THE_OBJECT = ("--coverage", "-ftest-coverage", "-gsplit-dwarf", "-ftime-trace", "-fstack-usage")
 
 
 def compile_and_stop(toolchain: Toolchain, command: Command) -> None:
@@ -99,6 +100,10 @@ class Compilation:
 
     def _place_for_object(self) -> str:
         """Clang names other files after it, such as those for coverage and for split debug information."""
+        if self.command.links and self.command.has(*_WRITE_BESIDE_THE_OBJECT):
+            beside = f"{self.command.output or 'a'}-{_stem(self.source.name)}.o"
+            if not os.path.lexists(beside):
+                return beside
         is_object = self.command.has("-c") and not self.command.has("-S", "-emit-llvm")
         is_file = self.target != "-" and (os.path.isfile(self.target) or not os.path.exists(self.target))
         return (

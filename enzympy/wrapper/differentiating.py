@@ -1,5 +1,6 @@
 """Runs enzympy on the IR that object files carry, and has clang compile the result."""
 
+import gc
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -152,6 +153,7 @@ class _Session:
             forbid_scalable_vectors()
         self._options(settings)
         self._explainer = Explainer()
+        gc.set_threshold(200_000, 50)  # Nearly all of an IR lives until its request is done.
 
     def __enter__(self) -> "_Session":
         return self

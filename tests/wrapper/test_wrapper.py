@@ -48,8 +48,8 @@ def test_derivatives_reach_into_other_files(compiler, flags, archive, libraries,
 
 
 def test_virtual_functions_and_templates_of_other_files(folder):
-    script = "enzympy-c++ -std=c++17 -O1 shapes.cpp growth.cpp && ./a.out"
-    assert shell(script, folder) == "once 12 10 27\n"
+    script = "enzympy-c++ -std=c++17 -O1 -g shapes.cpp growth.cpp && ./a.out"
+    assert shell(script, folder, env=environment(CLANGS[0])) == "once 12 10 27\n"
 
 
 def test_a_gradient_through_an_adaptive_solver_of_boost(tmp_path):
@@ -103,7 +103,7 @@ def test_assembly_and_standard_input_are_differentiated_too(folder):
         "-Werror -c -x c /dev/null -o /dev/null",
         "-Werror -c -x assembler /dev/null -o empty.o",
         "--coverage -g -gsplit-dwarf -c plain.c -o named.o && ls named.*",
-        "-c plain.c -Werror -Weverything -include library.h || echo $?",
+        "-c plain.c -Werror -std=c89 -pedantic -Wmissing-prototypes -Dmain=other || echo $?",
         "-c missing.c || echo $?",
     ],
 )
