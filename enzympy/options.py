@@ -15,6 +15,7 @@ LEVERS = (
     "undo",
     "checkpoints",
     "stencils",
+    "idle-loops",
     "unobserved",
     "inline-libm",
     "versioning",

@@ -51,7 +51,9 @@ def differentiate(derivation: Derivation, disabled: Collection[str]) -> tuple[li
     for write in overwrites.listed(undone):
         assert write.instruction
         _undo(reverses[write.instruction.block.function], write, planner.needs_redo(write))
-    flows = {function: ReverseFlow(reverse) for function, reverse in reverses.items()}
+    flows = {
+        function: ReverseFlow(reverse, "idle-loops" not in disabled) for function, reverse in reverses.items()
+    }
     for flow in flows.values():
         for mark in flow.sweep.marks.values():
             mark.erase()

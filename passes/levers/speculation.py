@@ -125,19 +125,19 @@ def _branch(derivation: Derivation, run: dict[Instruction, None], following: Ins
     results = [each for each in run if any(user not in run for user in each.users)]
     rest, slow = edit.split_before(following), head.function.add_block("masked")
     b = Builder(derivation.module, slow)
-    reread: set[Hashable] = set()
+    reread = {_place(derivation, each) for each in run if each.opcode == "load"}
     for access in reversed(run):
-        if access.opcode == "load":
-            reread.add(_place(derivation, access))
-        elif access.opcode == "store" and _place(derivation, access) in reread:
+        if access.opcode == "store" and _place(derivation, access) in reread:
             value, address = access.operands
             old = b.at(access).load(value.type, address, access.align)
             for each in (old, b.at_end(slow).store(old, address, access.align)):
                 derivation.scopes.copy(access, each)
     copies: dict[Value, Value] = {}
-    for each in run:
+    for each in _with_inputs(derivation, head, run):
         copies[each] = copy = b.insert(each.copy(copies.get(operand, operand) for operand in each.operands))
         derivation.scopes.copy(each, copy)
+        if each.opcode == "load" and each not in run:
+            copy.flags = "volatile"  # Or LLVM would use the first values after all.
     b.jump(rest)
     for result in results:
         users = [user for user in result.users if user not in run]
@@ -148,6 +148,23 @@ def _branch(derivation: Derivation, run: dict[Instruction, None], following: Ins
     for mask in (each for each in run if each in derivation.masks):
         mask.replace_with(mask.operands[2])
         mask.erase()
+
+
+def _with_inputs(derivation: Derivation, block: Block, run: dict[Instruction, None]) -> list[Instruction]:
+    """A run and what it can compute afresh, so that the fast path need not hold on to those values."""
+    wanted, found = set[Value](), []
+    written: set[Hashable] = set()
+    for each in reversed(list(block)):
+        place = _place(derivation, each)
+        if each.opcode == "load":
+            is_cheap = isinstance(place, tuple) and not {place, None} & written and not is_ordered(each)
+        else:
+            is_cheap = each.opcode not in ("phi", "alloca", "freeze") and is_pure(each)
+            written.update([] if is_pure(each) else [place])
+        if each in run or (each in wanted and is_cheap):
+            found.append(each)
+            wanted.update(each.operands)
+    return found[::-1]
 
 
 def _any_nan(b: Builder, values: list[Instruction]) -> Value:

@@ -72,6 +72,8 @@ class ReverseSweep:
         self.back_edges: dict[Loop, Block] = {}
         self.b = Builder(self.derivation.module, self.entry)
         self._merges_stencils = merges_stencils
+        self.carrying: set[Loop] = set()
+        """The loops that leave updates of a stencil to be finished after them."""
         self._carries: list[Carry] = []
         self._unfinished: dict[Block, list[Carry]] = {}
         self.adjoints = AdjointValues(forward, self.b)
@@ -126,6 +128,7 @@ class ReverseSweep:
         stencils = find_stencils(self.forward, loop) if loop and self._merges_stencils else []
         self._carries = [Carry(self.forward, self.b, stencil) for stencil in stencils]
         if loop and self._carries:
+            self.carrying.add(loop)
             self._unfinished[self.cfg.entering(loop)[0]] = self._carries
 
     def accumulate(self, value: Value, term: Value) -> None:

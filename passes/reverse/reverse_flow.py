@@ -12,6 +12,7 @@ from enzympy.ir import edit
 from enzympy.ir.constants import number
 from enzympy.ir.types import I1, I8, I32, I64
 from enzympy.ir.values import Block, Instruction, Value
+from enzympy.passes.levers import idle_loops
 from enzympy.passes.reverse.adjoints import ReverseSweep
 
 
@@ -26,7 +27,8 @@ class ReverseLoop(NamedTuple):
 
 
 class ReverseFlow:
-    def __init__(self, sweep: ReverseSweep) -> None:
+    def __init__(self, sweep: ReverseSweep, skips_idle_loops: bool) -> None:
+        self._skips_idle_loops = skips_idle_loops
         self.sweep, self.cfg, self.b = sweep, sweep.cfg, sweep.b
         self.loops: dict[Loop, ReverseLoop] = {}
         self._start: dict[Block, Block] = {}
@@ -58,7 +60,8 @@ class ReverseFlow:
             return self._reverse_loop(loop, outside).test if any(body.first for body in bodies) else outside
         left = self.cfg.loop_of[predecessors[0]]
         if left and left is not loop and left in self.loops:
-            return self.loops[left].preheader
+            start, end = self.loops[left].preheader, self._start[self.cfg.entering(left)[0]]
+            return idle_loops.guard(self.sweep, left, start, end) if self._skips_idle_loops else start
         return self._choose(block, predecessors)
 
     def _reverse_loop(self, loop: Loop, outside: Block) -> ReverseLoop:

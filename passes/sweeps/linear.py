@@ -76,18 +76,22 @@ class Arithmetic:
         target: Path,
         type_: Type,
         absorbs: bool,
+        masked: bool = True,
     ) -> Value:
-        """Multiply the member `source` by `partial`, and make it the member `target` of a `type_`."""
+        """Multiply the member `source` by `partial`, and make it the member `target` of a `type_`.
+
+        If `masked`, a zero derivative gives zero whatever the partial. If it `absorbs`, also vice versa.
+        """
 
         def one(whole: Value) -> Value:
-            term = self._scale(b, b.extract(whole, *source), partial, absorbs)
+            term = self._scale(b, b.extract(whole, *source), partial, absorbs, masked)
             return b.replace(zero(type_), target, b.resize(term, term.type.like(type_.at(target)[1].scalar)))
 
         if source or target or (derivative.type is not self.width.type(type_) and self.width.count > 1):
             return self.width.each(b, one, derivative)
         return self.width.lanewise(b, one, derivative)
 
-    def _scale(self, b: Builder, derivative: Value, partial: Real, absorbs: bool) -> Value:
+    def _scale(self, b: Builder, derivative: Value, partial: Real, absorbs: bool, masked: bool) -> Value:
         if not isinstance(partial, Term):
             if partial == -1:
                 return b.emit("fneg", derivative.type, derivative, flags=PRODUCT_FLAGS)
@@ -105,7 +109,9 @@ class Arithmetic:
         if absorbs and not isinstance(factor, Constant):
             derivative = self._mask(b, factor, derivative)
         return _product(
-            b, derivative, factor if _is_finite(partial.value) else self._mask(b, derivative, factor)
+            b,
+            derivative,
+            factor if _is_finite(partial.value) or not masked else self._mask(b, derivative, factor),
         )
 
     def _mask(self, b: Builder, tested: Value, value: Value) -> Value:

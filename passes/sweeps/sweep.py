@@ -150,7 +150,10 @@ class Sweep(TwinSweep):
         absorbs = forward and saturates and "fmuladd" not in at.callee
         if view:
             derivative = self.width.each(b, lambda each: b.reinterpret(each, view), derivative)
-        term = arithmetic.carry(b, derivative, entry.partial, *paths, view or type_, absorbs)
+        # A partial of a product is infinite only with the result. What makes that finite drops its tangent.
+        is_product = at.opcode in ("fmul", "fdiv") or at.callee.startswith("llvm.fmuladd")
+        masked = not (forward and is_product and at.block in self._vector_blocks)
+        term = arithmetic.carry(b, derivative, entry.partial, *paths, view or type_, absorbs, masked)
         if at.block not in self._vector_blocks and not self.derivation.request.differentiable:
             self.derivation.masks.update(arithmetic.masks)
         arithmetic.masks.clear()
