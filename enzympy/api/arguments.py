@@ -2,6 +2,7 @@
 
 import ctypes
 import operator
+import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from numbers import Real
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from enzympy.api.extents import OUTSIDE
 from enzympy.api.signatures import DType, Parameter, Signature, has_floats
 
 Kinds = tuple[DType | type, ...]
@@ -16,6 +18,7 @@ Kinds = tuple[DType | type, ...]
 
 _CONTIGUOUS, _ALIGNED, _WRITEABLE = 0x1, 0x100, 0x400
 """NumPy's flags."""
+_TEXT = np.dtype(np.uint8)
 _NUMBERS = (Real, np.bool_)
 
 
@@ -116,14 +119,17 @@ class Binder:
                 return None
             if kind is type(None) and parameter.may_be_null:
                 return None
+            if kind in (str, bytes) and not parameter.written and parameter.accepts(_TEXT):
+                self._conversions.append((position, _terminated))
+                return _TEXT
             fits = issubclass(kind, _NUMBERS) if has_floats(wanted) else _is_integer(kind)
             if parameter.is_single and fits:
                 self._conversions.append((position, partial(np.array, dtype=wanted)))
                 return wanted
         if parameter.has_pointers:
             raise TypeError(
-                f"{what} leads to pointers, which an array cannot hold; pass a ctypes.c_void_p if it is "
-                "constant, or call the function from one that takes pointers to numbers"
+                f"{what} leads to pointers or code, which an array cannot hold; pass a ctypes.c_void_p if "
+                "it is constant, or call the function from one that takes pointers to numbers"
             )
         if not isinstance(kind, np.dtype) or not parameter.accepts(kind):
             raise TypeError(f"{what} must be a NumPy array of {_expected(parameter)}, not {_named(kind)}")
@@ -143,6 +149,10 @@ class Binder:
         return ValueError(f"{what} is read-only, but the function writes to it; pass a copy")
 
     def _too_short(self, position: int, array: Any, size: int) -> ValueError:
+        if size >= OUTSIDE:
+            return ValueError(
+                f"{self.signature.describe(position)} would be used at a negative or enormous index"
+            )
         return ValueError(
             f"{self.signature.describe(position)} has {array.size} element{'s' * (array.size != 1)}, but "
             f"with these arguments at least {-(-size // array.itemsize)} are used"
@@ -167,6 +177,10 @@ def _is_integer(type_: type) -> bool:
     return issubclass(type_, int | np.integer | np.bool_)
 
 
+def _terminated(text: str | bytes) -> Any:
+    return np.frombuffer(os.fsencode(text) + b"\0", _TEXT)
+
+
 def _only_element(what: str, array: Any) -> Any:
     if array.size != 1:
         raise TypeError(f"{what} must be a number, not an array of {array.size}")
@@ -180,5 +194,8 @@ def _named(kind: DType | type) -> str:
 def _expected(parameter: Parameter) -> str:
     if parameter.dtype is not None or not parameter.fields:
         return "numbers" if parameter.dtype is None else str(parameter.dtype)
-    listed = ", ".join(f"{dtype} at byte {offset}" for offset, dtype in sorted(parameter.fields)[:8])
-    return f"a structured dtype with {listed}"
+    places = dict(sorted(parameter.fields))
+    listed = [f"{dtype} at byte {offset}" for offset, dtype in places.items()][:8]
+    if len(places) < len(parameter.fields):  # An array among the members hides their offsets.
+        listed = sorted({str(dtype) for _, dtype in parameter.fields})
+    return f"structs with {', '.join(listed)} (a dtype with `align=True` is laid out as in C)"

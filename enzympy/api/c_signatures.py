@@ -159,6 +159,10 @@ def _array(pointers: PointsTo, parameter: IRParameter, declared: IRParameter) ->
         for access in accesses
         for offset, dtype in _fields(pointers, access)
     }
+    stride = region.stride
+    if copied := pointee_type(pointers.program.module, declared.attributes, "byval"):
+        leaves = [(offset, leaf) for _, offset, leaf in copied.leaves()]
+        fields, stride = {(at, DTYPES[leaf]): None for at, leaf in leaves if leaf in DTYPES}, copied.size
     dtypes = {dtype for _, dtype in fields}
     written = any(access.opcode != "load" for access in accesses) or any(
         _may_write(pointers, *each) for each in outside
@@ -172,11 +176,12 @@ def _array(pointers: PointsTo, parameter: IRParameter, declared: IRParameter) ->
         is_array=True,
         written=written,
         fields=tuple(fields),
-        stride=region.stride,
-        is_single=not (written or outside or region.stride) and [offset for offset, _ in fields] == [0],
+        stride=stride,
+        is_single=not (written or outside or stride) and [offset for offset, _ in fields] == [0],
         may_be_null=not (accesses or outside)
         or any(_is_null_test(pointers, mask, each) for each in pointers.program.all()),
-        has_pointers=any(access.opcode == "load" and _is_followed(pointers, access) for access in accesses),
+        has_pointers=any(user.is_call and user.operands[-1] is parameter for user in parameter.users)
+        or any(access.opcode == "load" and _is_followed(pointers, access) for access in accesses),
     )
 
 
@@ -207,6 +212,8 @@ def _fields(pointers: PointsTo, access: Instruction) -> Iterator[Field]:
         scalar = value.type.scalar
     if scalar and scalar in DTYPES:
         yield from ((offset, DTYPES[scalar]) for offset in range(0, value.type.size, scalar.stride))
+    elif is_copy and analysis.has(value, kinds.INTEGER):
+        return
     elif not value.type.is_integer or analysis.has(value, kinds.FLOAT_BYTE):
         for lane in analysis.access_lanes(access):
             if lane.float_type in DTYPES and not lane.may_be_pointer:

@@ -50,7 +50,7 @@ def only_output(plan: Plan) -> int:
 
 
 def seed_with_one(plan: Plan, shadow: Any) -> None:
-    if shadow.size != 1 or shadow.dtype.names:
+    if shadow.size != 1 or shadow.dtype.kind != "f":
         raise TypeError(
             f"the output of {plan.signature.name} is an array, but a gradient needs one number; "
             "use vjp or jacobian"

@@ -49,6 +49,8 @@ class Settings(TypedDict, total=False):
     result_type: TypeTree
     values: Mapping[int, int]
     """The integer parameters that have known values, by position."""
+    atomic: bool
+    """Threads may run the gradient at the same time, on the same shadows."""
     budget: int
     """The bytes of tape after which loops are checkpointed."""
 
@@ -325,6 +327,7 @@ class Engine(Workspace):
             width=settings.get("width", 1),
             separate=settings.get("separate", False),
             may_switch_off=settings.get("runtime_activity", False),
+            concurrent=settings.get("atomic", False) and not forward,
             budget=settings.get("budget"),
         )
 

@@ -26,6 +26,8 @@ _ARITHMETIC = {"add", "sub", "mul", "and", "or", "xor", "icmp", "select", "sext"
 _BY_A_CONSTANT = {"shl", "lshr", "ashr", "udiv", "sdiv", "urem", "srem"}
 _INTRINSIC = re.compile(r"llvm\.[su](min|max)\.")
 _DEEPEST_CALL, _MOST_INSTRUCTIONS = 3, 20_000
+OUTSIDE = 1 << 62
+"""Stands for an offset that is negative, as comes of a negative `size_t`."""
 _TRUE = number(I1, 1)
 
 
@@ -51,7 +53,7 @@ def define_extents(module: Module, program: Program, declared: Sequence[Paramete
     for last in (False, True):
         run = _Run(b, program, program.root, arguments, last, [_MOST_INSTRUCTIONS])
         for position, end in run.ends(_TRUE, _DEEPEST_CALL):
-            sizes[position] = b.intrinsic("smax", sizes[position], end)
+            sizes[position] = b.intrinsic("umax", sizes[position], end)
     if all(integer_of(size) == 0 for size in sizes):
         return None
     b.ret(b.pack(function.result, sizes))
@@ -96,7 +98,9 @@ class _Run:
                         happens, depth - 1
                     )
                 else:
-                    end = b.add(pointers[0].value, accessed(instruction).type.size)
+                    end = b.add(
+                        b.intrinsic("umin", pointers[0].value, OUTSIDE), accessed(instruction).type.size
+                    )
                     yield pointers[0].argument or 0, b.select(happens, end, 0)
 
     # Control flow

@@ -58,6 +58,19 @@ stopped:
   ret i1 false
 }
 
+; A child that the code forks must never return to Python.
+@llvm.global_ctors = appending global [1 x { i32, ptr, ptr }] [{ i32, ptr, ptr } { i32 0, ptr @start, ptr null }]
+
+define internal void @start() {
+  call i32 @__register_atfork(ptr null, ptr null, ptr @forget, ptr null)
+  ret void
+}
+
+define internal void @forget() {
+  store ptr null, ptr @current
+  ret void
+}
+
 ; There is no way back to Python from a thread that the code started, or out of a parallel region.
 define internal void @stop(ptr %format, ptr %first, i64 %second, ptr %third) noreturn {
   %spare = alloca %Guard, align 16
@@ -80,7 +93,7 @@ jump:
   unreachable
 end:
   call i32 (i32, ptr, ...) @dprintf(i32 2, ptr @format.line, ptr %message)
-  call void @abort()
+  call void @_exit(i32 1)
   unreachable
 }
 
@@ -114,7 +127,8 @@ declare void @_longjmp(ptr, i32) noreturn
 declare i32 @snprintf(ptr, i64, ptr, ...)
 declare i32 @dprintf(i32, ptr, ...)
 declare ptr @dlsym(ptr, ptr)
-declare void @abort()
+declare void @_exit(i32)
+declare i32 @__register_atfork(ptr, ptr, ptr, ptr)
 declare i32 @__gxx_personality_v0(...)
 declare ptr @__cxa_begin_catch(ptr)
 declare void @__cxa_end_catch()

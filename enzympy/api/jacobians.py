@@ -40,8 +40,10 @@ class Jacobian:
             for at, dtype in [*enumerate(plan.dtypes), (RESULT, plan.signature.result)]
             if dtype is not None
         }
-        if any(self.dtypes[at].names for at in (*plan.inputs, *plan.outputs)):
-            raise TypeError("a Jacobian needs arrays of plain floats; for structs, use jvp or vjp")
+        if any(self.dtypes[at] not in TYPES for at in (*plan.inputs, *plan.outputs)):
+            raise TypeError(
+                "a Jacobian needs arrays of plain floats; for structs and complex numbers, use jvp or vjp"
+            )
         self.restored = [at for at, each in enumerate(plan.parameters) if each.written and at in self.dtypes]
         self.measured = list(dict.fromkeys(plan.arrays + self.restored))
         """The arrays whose sizes matter."""

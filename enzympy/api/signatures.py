@@ -49,8 +49,10 @@ class Parameter(NamedTuple):
         leaves = list(leaves_of(dtype))
         if any(leaf.kind not in "fiub" or not leaf.isnative for _, leaf in leaves) or not dtype.itemsize:
             return False
-        if self.dtype is not None and not (dtype.names and self.fields):
+        if self.dtype is not None and not (self.fields and leaves[1:]):
             return _alike(dtype, self.dtype) and not dtype.names
+        if dtype.kind == "c" and self.fields and (self.stride % dtype.itemsize or not self.fields[1:]):
+            return False
         period = gcd(dtype.itemsize, self.stride)
         if dtype.names and period not in (dtype.itemsize, self.stride):
             return False
@@ -92,6 +94,9 @@ def leaves_of(dtype: DType, offset: int = 0) -> Iterator[Field]:
     elif dtype.fields:
         for member, start, *_ in dtype.fields.values():
             yield from leaves_of(member, offset + start)
+    elif dtype.kind == "c":
+        part = np.zeros((), dtype).real.dtype
+        yield from [(offset, part), (offset + part.itemsize, part)]
     else:
         yield offset, dtype
 
@@ -102,4 +107,6 @@ def has_floats(dtype: DType | None) -> bool:
 
 def _alike(first: DType, second: DType) -> bool:
     """IR does not say which integers are signed."""
-    return first.itemsize == second.itemsize and (first.kind == "f") == (second.kind == "f")
+    return first.itemsize == second.itemsize and (
+        first.kind == second.kind or {first.kind, second.kind} <= set("iub")
+    )

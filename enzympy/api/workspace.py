@@ -16,7 +16,7 @@ from enzympy.api.gates import Gate
 from enzympy.api.handlers import Call, Handlers, write_rules
 from enzympy.api.linker import Linker
 from enzympy.api.sources import Source
-from enzympy.diagnostics import EnzympyError
+from enzympy.diagnostics import EnzympyError, Frame
 from enzympy.driver.report import describe
 from enzympy.ir.module import Module
 from enzympy.ir.values import Function
@@ -25,12 +25,13 @@ from enzympy.llvm.optimize import parse
 from enzympy.options import Options
 from enzympy.passes.activity import Activities
 from enzympy.passes.calls import lowering
-from enzympy.passes.engine import Engine
+from enzympy.passes.checking.checked_calls import with_check
+from enzympy.passes.engine import Engine, find_objects
 from enzympy.passes.facts.points_to import PointsTo
-from enzympy.passes.preparation import bulk
 from enzympy.passes.preparation.prepare import WorkingCopy
 from enzympy.passes.preparation.program import Program
 from enzympy.passes.request import Activity, Argument, Mode, Request
+from enzympy.passes.threads.callers import ConcurrentCallers
 from enzympy.passes.typeanalysis import Types
 from enzympy.pipeline import Pipeline
 from enzympy.rules.library import Role
@@ -44,8 +45,13 @@ _REQUEST = re.compile(
 class Workspace:
     def __init__(self, source: Source, options: Options | None, libraries: Sequence[str], user: Any) -> None:
         self.source, self.user = source, user
+        self._listeners = options or Options(warn=warnings.warn)
+        """Has the callbacks that ours pass on to."""
         self.options = replace(
-            options or Options(warn=warnings.warn), on_types=self._add_types, on_activities=self._run_handlers
+            self._listeners,
+            on_types=self._on_types,
+            on_activities=self._on_activities,
+            on_tape=lambda *plan: self._listeners.on_tape(*plan),
         )
         self.handlers: dict[str, Handlers] = {}
         self.type_rules: dict[str, type_rules.TypeRule] = {}
@@ -113,8 +119,7 @@ class Workspace:
         """The analyses that do not depend on what is active."""
         arguments = (Argument(Activity.CONST),) * len(self.module.declaration(symbol).parameters)
         request = Request(symbol, Mode.FORWARD, arguments, Activity.CONST)
-        types = Types(Program(WorkingCopy(self._core.registrations, symbol, locate=False), request))
-        return PointsTo(types, bulk.expand(types))
+        return find_objects(Program(WorkingCopy(self._core.registrations, symbol, locate=False), request))
 
     def generate(self, request: Request) -> list[Function]:
         """The entry points of a request, which is what a marker call comes down to as well."""
@@ -122,7 +127,10 @@ class Workspace:
             if request not in self.made:
                 with self.transaction():
                     known = set(self.module.symbols)
-                    made = self._core.differentiate(request)
+                    with self._explaining():
+                        made = self._core.differentiate(request)
+                    if self.options.check and not request.differentiable and not request.variant:
+                        made = [with_check(self._core, request, made[0], [Frame("")]), *made[1:]]
                     lowering.settle(self.module, known, self.options)
                     if self.handlers:
                         self.verified()
@@ -135,7 +143,25 @@ class Workspace:
             order = range(len(function.parameters)) if order is None else order
             return self._linker.compile(self.module, function.name, order, is_brief, self.options)
 
-    def _add_types(self, analysis: Types) -> None:
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        if not (self.options.explain or self.options.explain_html):
+            yield
+            return
+        from enzympy.explain.explainer import Explainer  # Slow to import.
+
+        before, explainer = self._listeners, Explainer()
+        self._listeners = explainer.attach(
+            replace(before, explain=self.options.explain, explain_html=self.options.explain_html)
+        )
+        try:
+            yield
+        finally:
+            self._listeners = before
+        explainer.publish()
+
+    def _on_types(self, analysis: Types) -> None:
+        self._listeners.on_types(analysis)
         root = analysis.program.root
         for position, tree in self.assumed.get(analysis.program.request.function, {}).items():
             returned = [value for ret in root.returns() for value in ret.operands]
@@ -143,8 +169,11 @@ class Workspace:
                 type_rules.assume(analysis, value, tree)
         type_rules.apply_rules(analysis, self.type_rules)
 
-    def _run_handlers(self, activities: Activities) -> None:
+    def _on_activities(self, activities: Activities) -> None:
         program, request = activities.program, activities.request
+        if request.concurrent:
+            activities.threads = ConcurrentCallers(activities)
+        self._listeners.on_activities(activities)
         for call in activities.instructions if self.handlers and not request.variant else ():
             handlers = self.handlers.get(call.callee)
             if handlers and program.role(call) is Role.CUSTOM and handlers.cover(request.mode):

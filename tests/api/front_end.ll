@@ -55,6 +55,21 @@ define double @dot_then_clear(ptr %a, ptr %b) {
   ret double %product
 }
 
+define double @repeated(ptr %p, i64 %n) {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %next, %loop ]
+  %sum = phi double [ 0.0, %entry ], [ %total, %loop ]
+  %x = load volatile double, ptr %p
+  %total = fadd double %sum, %x
+  %next = add i64 %i, 1
+  %more = icmp ult i64 %next, %n
+  br i1 %more, label %loop, label %done
+done:
+  ret double %total
+}
+
 @pool = global [64 x double] zeroinitializer
 @taken = global i64 0
 @returned = global i64 0

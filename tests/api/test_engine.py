@@ -1,6 +1,7 @@
 """The API for front ends: each capability, by running what it generates."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -72,6 +73,15 @@ def test_runtime_activity(engine):
     with pytest.raises(EnzympyError, match="its own shadow") as caught:
         engine.gradient("dot")(a, a, b, db, 1)
     assert caught.value.kind is ErrorKind.RUN_TIME
+
+
+def test_atomic_adds(engine):
+    gradient, x, dx = engine.gradient("repeated", atomic=True), np.ones(1), np.zeros(1)
+    gradient(x, dx, 1, 1)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: gradient(x, dx, 200_000, 1), range(8)))
+    assert dx[0] == 1 + 8 * 200_000
+    assert "atomicrmw fadd" in engine.ir()
 
 
 def test_batch(engine):

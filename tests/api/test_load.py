@@ -294,6 +294,20 @@ def test_what_would_end_the_process_is_an_exception(model, classes):
         assert function(4) == (0.25,)
 
 
+def test_the_gradient_check_and_the_report(tmp_path, capfd):
+    (tmp_path / "wrong.c").write_text("""
+        double square(double x) { return x * x; }
+        double f(const double *x) { return square(x[0]) + x[1]; }
+        double right(const double *x) { return x[0] * x[1]; }""")
+    model = enzympy.load(tmp_path / "wrong.c", options=enzympy.Options(check=True, explain=True))
+    model.engine.register("square", reverse=lambda site: site.set_derivative(site.arguments[0], 1))
+    assert_allclose(model.grad("right", 0)(X[:2]), X[1::-1])
+    assert "Reverse derivative of right" in "".join(capfd.readouterr())
+    with pytest.raises(enzympy.EnzympyError):
+        model.grad("f")(X[:2])
+    assert "x[0]" in capfd.readouterr().err
+
+
 def test_the_command_does_not_import_the_api():
     code = "import sys, enzympy.cli; sys.exit('numpy' in sys.modules or 'enzympy.api' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
