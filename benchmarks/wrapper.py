@@ -61,7 +61,8 @@ def compare_derivatives(names: list[str], folder: Path, rounds: int) -> None:
         command, wrapper = (result.best[tool].seconds for tool in ("command", "wrapper"))
         ratios.append(wrapper / command)
         print(
-            f"{program.name:12} command {command * 1e3:8.3f} ms   wrapper {wrapper * 1e3:8.3f} ms   ratio {ratios[-1]:.2f}"
+            f"{program.name:12} command {command * 1e3:8.3f} ms   wrapper {wrapper * 1e3:8.3f} ms",
+            f"  ratio {ratios[-1]:.2f}",
         )
     print(f"geometric mean {math.prod(ratios) ** (1 / len(ratios)):.2f}")
 

@@ -58,7 +58,7 @@ def _is_copyable(text: str) -> bool:
 
 
 def named_in_hosts(module: Module) -> list[str]:
-    """The symbols whose address is used by a function with a request. What it differentiates is among them."""
+    """The symbols whose address a function with a request uses. What it differentiates is among them."""
     bodies = (text.partition("\n")[2] for text in module.symbols.values())
     return [name.strip('"') for body in bodies if _REQUESTS.search(body) for name in _ADDRESS.findall(body)]
 
@@ -79,7 +79,7 @@ class Library:
         return _is_defined(text) and not interchangeable and self.definers.get(name, unit) is not unit
 
     def lean(self, unit: Unit) -> Module:
-        """A unit's module without its constructors and assembly, and with just the lines of its debug information."""
+        """A unit's module without its constructors, its assembly, and most of its debug information."""
         if unit not in self._lean:
             whole = unit.module
             self._lean[unit] = lean = whole.empty_copy()
@@ -223,7 +223,7 @@ class Loan:
 
 
 def _merge_compile_units(module: Module) -> None:
-    """The first is the borrower's. With the others, a debugger or a report of coverage would see files twice."""
+    """Keep the borrower's, which is the first. Debuggers and coverage would see the other files twice."""
     if listed := re.findall(r"!\d+", module.named_metadata.get(_COMPILE_UNITS, "")):
         module.named_metadata[_COMPILE_UNITS] = f"!{{{listed[0]}}}"
         mention = re.compile(rf"\b(unit|scope): (?:{'|'.join(listed)})\b")

@@ -1,4 +1,4 @@
-"""The explain report says why a derivative is zero and what the tape holds, in a terminal and in a browser."""
+"""The report says why a derivative is zero and what the tape holds, in a terminal and in a browser."""
 
 import re
 import shutil
@@ -60,8 +60,8 @@ def test_the_bytes_of_an_iteration_are_those_that_the_program_takes(explained):
 
 def test_without_debug_information_it_reports_on_whole_functions(tmp_path):
     include = '-I"$(enzympy -include-dir)"'
-    script = f"{NEWEST.cc[0]} {include} -O1 -S -emit-llvm '{HERE}/explained.c' -o - | enzympy -enzyme -enzympy-explain -o out"
-    printed = shell(script, tmp_path)
+    script = f"{NEWEST.cc[0]} {include} -O1 -S -emit-llvm '{HERE}/explained.c' -o -"
+    printed = shell(script + " | enzympy -enzyme -enzympy-explain -o out", tmp_path)
     assert "argument 3: its derivative is always zero\n    swing: floor is constant" in printed
     assert "Compile with -g" in printed
 

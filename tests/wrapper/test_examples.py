@@ -1,4 +1,4 @@
-"""The example projects, built as a new user would: with an installed wheel, and the commands in their comments."""
+"""The example projects, built from an installed wheel by the commands in their comments."""
 
 import shutil
 import sys

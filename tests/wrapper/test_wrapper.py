@@ -25,6 +25,7 @@ def folder(tmp_path):
     copy = shutil.copytree(HERE / "project", tmp_path / "a project")
     (copy / "square.c").write_text(SQUARE)
     (copy / "plain.c").write_text('#include "empty.h"\nint main(void) { return 0; }\n')
+    (copy / "bad.c").write_text("int x = y;\n")
     (copy / "empty.h").write_text("")
     return copy
 
@@ -103,7 +104,7 @@ def test_assembly_and_standard_input_are_differentiated_too(folder):
         "-Werror -c -x c /dev/null -o /dev/null",
         "-Werror -c -x assembler /dev/null -o empty.o",
         "--coverage -g -gsplit-dwarf -c plain.c -o named.o && ls named.*",
-        "-c plain.c -Werror -std=c89 -pedantic -Wmissing-prototypes -Dmain=other || echo $?",
+        "-c bad.c || echo $?",
         "-c missing.c || echo $?",
     ],
 )
