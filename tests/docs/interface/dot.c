@@ -1,0 +1,1 @@
+@sample double dot(
