@@ -1,29 +1,23 @@
 """Works out the signature of a function that is called as in C, from what it does with its arguments."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from enzympy.analysis import kinds
 from enzympy.analysis.regions import resolve
-from enzympy.api import names
+from enzympy.api.c_adapters import Adapter, unfit
 from enzympy.api.extents import define_extents
-from enzympy.api.gates import call_like
 from enzympy.api.signatures import DTYPES, Field, Parameter, Signature
-from enzympy.diagnostics import EnzympyError, Frame
-from enzympy.ir import types
-from enzympy.ir.builder import start_function
 from enzympy.ir.constants import integer_of, zero
-from enzympy.ir.module import Module
 from enzympy.ir.types import I64, PTR, VOID, Type
 from enzympy.ir.values import Function, Instruction, Value
 from enzympy.ir.values import Parameter as IRParameter
-from enzympy.passes.calls.results import buffer_for, pointee_type, scalar_types
+from enzympy.passes.calls.results import pointee_type
 from enzympy.passes.facts.declared import tbaa_type
 from enzympy.passes.facts.points_to import PointsTo
-from enzympy.passes.preparation import attributes
 from enzympy.passes.preparation.simplify import accessed, address_of
 from enzympy.rules.library import Role
 
@@ -33,102 +27,69 @@ if TYPE_CHECKING:
 ADDRESS = np.dtype(np.uintp)
 """The `result` of a function that returns a pointer."""
 
-_VECTOR = re.compile(r"std::vector<([\w ]+), std::allocator<\1> > const&")
-_ELEMENTS = {
-    "double": "f8",
-    "float": "f4",
-    "int": "i4",
-    "unsigned int": "u4",
-    "long": "i8",
-    "unsigned long": "u8",
-}
-_WRITE_A_WRAPPER = "call it from a function that takes numbers and pointers to numbers"
-
 
 def signature_of(engine: "Engine", name: str) -> Signature:
     function = engine.declaration(name)
     if function.variadic:
-        raise _unfit(function, "is variadic")
-    adapter = _Adapter(engine.module, function)
-    pointers = engine.points_to(adapter.symbol)
-    root = pointers.program.root
-    parameters = [
-        _array(pointers, value, own) if value.type is PTR else _number(function, own)
-        for value, own in zip(root.parameters, adapter.parameters, strict=False)
+        raise unfit(function, "is variadic")
+    adapter = Adapter(engine.module, function)
+    symbol = adapter.define()
+    pointers = engine.points_to(symbol)
+    root, containers = pointers.program.root, adapter.containers
+    if root.result not in (*DTYPES, VOID, PTR):
+        raise unfit(function, f"returns {root.result}")
+    declared = [
+        IRParameter(PTR, own.name) if at in containers else own for at, own in enumerate(adapter.parameters)
     ]
-    for position, dtype in adapter.vectors.items():
-        parameters[position] = Parameter(parameters[position].name, dtype, is_array=True)
-    returned = root.result
-    if returned not in (*DTYPES, VOID, PTR):
-        raise _unfit(function, f"returns {returned}")
-    extents = define_extents(engine.module, pointers.program, adapter.parameters)
+    parameters = [
+        Parameter(_name(own), found.dtype, True, found.is_written, (None,) * found.rank)
+        if (found := containers.get(at))
+        else _array(pointers, root.parameters[at], own)
+        if own.type is PTR
+        else _number(function, own)
+        for at, own in enumerate(declared)
+    ]
+    extents = define_extents(engine.module, pointers.program, declared)
     return Signature(
         name,
-        adapter.symbol,
+        symbol,
         tuple(parameters),
-        ADDRESS if returned is PTR else DTYPES.get(returned),
-        tuple(adapter.hidden),
-        adapter.complete if adapter.hidden else None,
-        engine.gate(extents, is_brief=True) if extents else None,
+        ADDRESS if root.result is PTR else DTYPES.get(root.result),
+        *_hidden(engine, adapter, pointers, parameters),
+        least_bytes=engine.gate(extents, is_brief=True) if extents else None,
     )
 
 
-def _unfit(function: Function, why: str) -> EnzympyError:
-    reason = f"Python cannot call `{names.demangled(function.name)}`, which {why}"
-    return EnzympyError(reason, hint=_WRITE_A_WRAPPER, frames=[Frame(function.name)])
+def _hidden(
+    engine: "Engine", adapter: Adapter, pointers: PointsTo, parameters: list[Parameter]
+) -> tuple[tuple[Parameter, ...], Callable[..., Sequence[Any]] | None]:
+    """What the adapter takes besides, and the function that makes it."""
+    size = Parameter("", DTYPES[I64])
+    sizes = (size,) * sum(each.rank for each in adapter.containers.values())
 
+    def shapes(*arguments: Any) -> list[Any]:
+        return [length for at in adapter.containers for length in arguments[at].shape]
 
-class _Adapter:
-    """Passes arrays as `const std::vector<T> &`, and receives a struct of like floats in an array."""
+    if adapter.members:
+        count, element = len(adapter.members), DTYPES.get(adapter.members[0])
+        result = Parameter("", element, is_array=True, written=True)
+        return (*sizes, result), lambda *arguments: [*shapes(*arguments), np.zeros(count, element)]
+    if not adapter.returns_vector:
+        return sizes, shapes if sizes else None
+    address = pointers.program.root.parameters[-2]
+    found = _array(pointers, address, address)
+    if (dtype := found.dtype) is None or found.has_pointers:
+        raise unfit(adapter.function, "returns a vector that is not plainly one of numbers")
+    if any(each.written for each in parameters):
+        raise unfit(adapter.function, "both returns a vector and writes to an argument")
+    measure = engine.gate(engine.module.declaration(adapter.define_measuring()))
 
-    def __init__(self, module: Module, function: Function) -> None:
-        self.module, self.function = module, function
-        first = function.parameters[0].attributes if function.parameters else ""
-        self.buffer = pointee_type(module, first, "sret")
-        self.parameters = function.parameters[bool(self.buffer) :]
-        declared = names.parameter_types(function.name)
-        self.vectors = {
-            position: np.dtype(_ELEMENTS[found[1]])
-            for position, type_ in enumerate(declared if len(declared) == len(self.parameters) else ())
-            if (found := _VECTOR.fullmatch(type_)) and found[1] in _ELEMENTS
-        }
-        self.hidden = [Parameter("", DTYPES[I64])] * len(self.vectors)
-        self.returned = self.buffer or function.result
-        is_struct = self.returned.is_aggregate or isinstance(self.returned, types.VectorType)
-        self.members = scalar_types(self.returned) if is_struct else []
-        if self.members:
-            if len(set(self.members)) > 1 or not self.members[0].is_float or self.members[0] not in DTYPES:
-                raise _unfit(function, "returns a struct that is not all floats of one type")
-            self.hidden.append(Parameter("", DTYPES[self.members[0]], is_array=True, written=True))
-        self.symbol = self._define() if self.hidden else function.name
+    def complete(*arguments: Any) -> Sequence[Any]:
+        lengths = shapes(*arguments)
+        (total,) = measure(*arguments, *lengths)
+        return [*lengths, np.zeros(total // dtype.itemsize, dtype), total]
 
-    def complete(self, *arguments: Any) -> Sequence[Any]:
-        hidden = [arguments[position].nbytes for position in self.vectors]
-        return [*hidden, np.zeros(len(self.members), self.hidden[-1].dtype)] if self.members else hidden
-
-    def _define(self) -> str:
-        listed = [each.type for each in self.parameters] + [
-            PTR if each.is_array else I64 for each in self.hidden
-        ]
-        name = self.module.fresh_name(f"{self.function.name}.python")
-        result = VOID if self.members else self.returned
-        b, adapter = start_function(self.module, name, result, listed, attributes.lasting(self.function))
-        arguments: list[Value] = [*adapter.parameters[: len(self.parameters)]]
-        for position, size in zip(self.vectors, adapter.parameters[len(arguments) :], strict=False):
-            vector, start = b.local(types.array(3, PTR)), arguments[position]
-            for index, pointer in enumerate([start, *[b.index(start, size)] * 2]):
-                b.store(pointer, b.index(vector, index, PTR))
-            arguments[position] = vector
-            self.parameters[position] = IRParameter(PTR, self.parameters[position].name)
-        buffers = [buffer_for(b, self.buffer)] if self.buffer else []
-        returned = call_like(b, self.function, [*buffers, *arguments], "alwaysinline")
-        if buffers:
-            b.copy(adapter.parameters[-1], buffers[0], len(self.members) * self.members[0].stride)
-        elif self.members:
-            b.store(returned, adapter.parameters[-1], self.members[0].align)
-        b.ret(None if result is VOID else returned)
-        self.module.define(adapter)
-        return name
+    return (*sizes, Parameter("", dtype, is_array=True, written=True), size), complete
 
 
 def _name(parameter: Value) -> str:
@@ -137,7 +98,7 @@ def _name(parameter: Value) -> str:
 
 def _number(function: Function, parameter: IRParameter) -> Parameter:
     if parameter.type not in DTYPES:
-        raise _unfit(function, f"takes {parameter.type}")
+        raise unfit(function, f"takes {parameter.type}")
     dtype = DTYPES[parameter.type]
     is_unsigned = dtype.kind == "i" and "zeroext" in parameter.attributes
     return Parameter(_name(parameter), np.dtype(f"u{dtype.itemsize}") if is_unsigned else dtype)

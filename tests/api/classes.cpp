@@ -37,3 +37,15 @@ double positive(double x) {
   if (x < 0) throw std::domain_error("negative");
   return std::sqrt(x);
 }
+
+std::vector<double> running_products(std::vector<double> x, const std::vector<int> &keep) {
+  for (size_t i = 1; i < x.size(); i++) x[i] *= x[i - 1];
+  std::vector<double> kept;
+  for (int index : keep) kept.push_back(x.at(index));
+  return kept;
+}
+
+void squares(const std::vector<double> &x, std::vector<double> &y) {
+  y.resize(x.size());
+  for (size_t i = 0; i < x.size(); i++) y[i] = x[i] * x[i];
+}

@@ -1,5 +1,6 @@
 // Functions of each shape that Python can call.
 #include <assert.h>
+#include <complex.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -93,6 +94,12 @@ double until_zero(const double *x, int n, int extra) {
   double sum = extra ? x[7] : 0;
   for (int i = 0; i < n && x[i] != 0; i++) sum += x[i];
   return sum;
+}
+
+double magnitude(const char *how, const double complex *z, size_t n) {
+  double sum = 0;
+  for (size_t i = 0; i < n; i++) sum += creal(z[i]) * creal(z[i]) + cimag(z[i]) * cimag(z[i]);
+  return strcmp(how, "squared") ? sqrt(sum) : sum;
 }
 
 // Gives up after some seconds, unless another thread answers.

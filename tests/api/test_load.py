@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize, rosen, rosen_der, rosen_hess
-from toolchain import CLANGS, NEWEST, run
+from toolchain import CLANGS, EIGEN, NEWEST, run
 
 import enzympy
 
@@ -185,6 +185,31 @@ def test_cxx(classes):
         classes.grad("twice")
 
 
+def test_vectors(classes):
+    x, keep = np.array([2.0, 3, 5]), np.int32([2, 0])
+    assert_allclose(classes.function("running_products")(x, keep), [30, 2])
+    assert_allclose(classes.jacobian("running_products", 0)(x, keep), [[15, 10, 6], [1, 0, 0]])
+    assert_array_equal(x, [2, 3, 5])
+    squares = classes.vjp("squares", 0)
+    y, pullback = squares(x, np.empty(3))
+    assert_allclose([y, pullback(x)], [x**2, 2 * x**2])
+    with pytest.raises(enzympy.EnzympyError, match="resized"):
+        squares(x, np.empty(2))
+
+
+@pytest.mark.skipif(not EIGEN, reason="needs Eigen")
+def test_eigen():
+    gradient = enzympy.load(HERE / "eigen.cpp", flags=[f"-I{EIGEN}"]).grad("weighted")
+    by_matrix, by_x = gradient(np.array([[1.0, 2, 3], [4, 5, 6]]), np.array([0, 7.0, 8, 9])[1:])
+    assert_allclose(by_matrix, [[7, 8 + 4, 9], [0, 10, 0]])
+    assert_allclose(by_x, [1, 2, 3])
+
+
+def test_text_and_complex_numbers(model):
+    z = np.array([1 + 2j, 3 - 1j])
+    assert_allclose(model.grad("magnitude")("squared", z, 2)[0], 2 * z)
+
+
 def test_several_files_and_flags(tmp_path):
     (tmp_path / "a b.c").write_text("double elsewhere(double x) { return FACTOR * x * x; }")
     model = enzympy.load(HERE / "model.c", tmp_path / "a b.c", flags=["-DFACTOR=5"])
@@ -224,6 +249,7 @@ def test_other_threads_run_during_a_call(model):
         ((X, 2**31), OverflowError, "does not fit int32"),
         ((X[::2], 3), ValueError, r"strides \(16,\)"),
         ((np.zeros(33, "u1")[1:].view(float), 3), ValueError, "not aligned"),
+        ((X + 0j, 3), TypeError, "not an array of complex128"),
         ((X, 12), ValueError, "has 11 elements, but with these arguments at least 12"),
     ],
 )
@@ -245,6 +271,8 @@ def test_bad_arrays(model):
             layer(*arguments)
     with pytest.raises(ValueError, match=r"cotangent has shape \(3,\)"):
         layer(X, X, np.zeros(2), 2, 2)[1](np.ones(3))
+    with pytest.raises(ValueError, match="negative or enormous"):
+        model.function("magnitude")("", X + 0j, -2)
     with pytest.raises(TypeError, match="leads to pointers"):
         model.grad("nested")(X)
 
