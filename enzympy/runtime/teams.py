@@ -56,18 +56,11 @@ def ask(b: Builder, what: str) -> Value:
     return b.resize(b.call(f"omp_get_{what}", I32), I64)
 
 
-def publish(b: Builder, head: Value, node: Value) -> None:
-    """Put a node on a list to which other threads add theirs."""
-    with b.forever() as done:
-        put(b, node, SIBLING, first := locks.load(b, PTR, head))
-        b.leave_if(locks.swap_if(b, head, first, node, "acq_rel"), done)
-
-
 @contextmanager
-def walking(b: Builder, head: Value) -> Iterator[Value]:
-    """Loop over such a list."""
+def walking(b: Builder, first: Value) -> Iterator[Value]:
+    """Loop over a list of seats or of members."""
     cursor = b.local(PTR)
-    b.store(locks.load(b, PTR, head), cursor)
+    b.store(first, cursor)
     with b.forever() as done:
         node = b.load(PTR, cursor)
         b.leave_if(is_null(b, node), done)
@@ -90,7 +83,7 @@ def _release(module: Module) -> Value:
     """A function that closes the tapes of a seat's team."""
     with helper(module, "omp.release_seats", VOID, [PTR, I64, I64], "nounwind") as made:
         if b := made.builder:
-            with walking(b, word(b, made.parameters[0], SEATS)) as seat:
+            with walking(b, get(b, made.parameters[0], SEATS)) as seat:
                 tape.close_tape(b, tape_of(b, seat))
                 b.call("free", VOID, seat)
             b.ret()
@@ -101,11 +94,24 @@ def tape_of(b: Builder, seat: Value) -> Value:
     return b.index(seat, SEAT_BYTES)
 
 
+@outlined("omp.join", PTR)
+def join(b: Builder, parent: Value, turns: Value, groups: Value) -> Value:
+    """Take a seat for one region. Nested teams share their locks, and so the outermost's counters."""
+    seat, inherited = _take_seat(b, parent), get(b, get(b, parent, tape.SEAT), TURNS)
+    put(b, seat, TURNS, b.select(is_null(b, inherited), turns, inherited))
+    put(b, seat, GROUPS, groups)
+    put(b, tape_of(b, seat), tape.GHOSTS, get(b, parent, tape.GHOSTS))
+    return seat
+
+
 @outlined("omp.seat", PTR)
-def take_seat(b: Builder, parent: Value) -> Value:
+def _take_seat(b: Builder, parent: Value) -> Value:
     """This thread's seat under the tape that forked."""
     seats, own = word(b, get(b, parent, tape.SEAT), SEATS), ask(b, "thread_num")
-    with walking(b, seats) as seat, b.when(b.compare("eq", get(b, seat, NUMBER, I64), own)):
+    with (
+        walking(b, locks.load(b, PTR, seats)) as seat,
+        b.when(b.compare("eq", get(b, seat, NUMBER, I64), own)),
+    ):
         b.ret(seat)
     seat = b.call("malloc", PTR, SEAT_BYTES + tape.TYPE.size)
     fail_if(b, is_null(b, seat), "out of memory for the tape of a derivative")
@@ -115,7 +121,9 @@ def take_seat(b: Builder, parent: Value) -> Value:
     put(b, header, tape.SEAT, seat)
     put(b, header, tape.PARKING, _parking(b, own))
     tape.defer(b, header, _release(b.module), [seat])
-    publish(b, seats, seat)
+    with b.forever() as done:
+        put(b, seat, SIBLING, first := locks.load(b, PTR, seats))
+        b.leave_if(locks.swap_if(b, seats, first, seat, "acq_rel"), done)
     return seat
 
 
@@ -177,6 +185,7 @@ def define_atomic_locks(module: Module) -> None:
 # Ghosts
 
 
+@outlined("omp.share_ghosts")
 def share_ghosts(b: Builder, parent: Value) -> None:
     """Give a tape its table of ghosts now, so that its threads can all use that one."""
     ghosts.lookup(b, parent, NULL)

@@ -18,9 +18,9 @@ from enzympy.passes.preparation import attributes
 from enzympy.passes.sweeps.derivation import Derivation
 from enzympy.passes.threads.regions import REGION
 from enzympy.runtime import footprints, tape, teams
-from enzympy.runtime.helpers import fail_if, is_null
+from enzympy.runtime.helpers import fail_if
 from enzympy.runtime.tape import get, put
-from enzympy.runtime.teams import GROUPS, NUMBER, QUEUES, TURNS
+from enzympy.runtime.teams import NUMBER, QUEUES
 
 # The record of a fork: a list of its members, their number, and the tickets that they drew.
 _MEMBERS, _SIZE, _DRAWN = range(3)
@@ -87,11 +87,10 @@ class Derivatives:
         if self.derivation.activities.ghosted:
             teams.share_ghosts(b, parent)
 
-    def _take_seat(self, b: Builder, parent: Value) -> tuple[Value, Value]:
-        seat = teams.take_seat(b, parent)
-        header = teams.tape_of(b, seat)
-        put(b, header, tape.GHOSTS, get(b, parent, tape.GHOSTS))
-        return seat, header
+    def _join(self, b: Builder, parent: Value, turns: Value = tape.NULL) -> tuple[Value, Value]:
+        """Returns the thread's seat and its tape."""
+        seat = teams.join(b, parent, turns, self.groups or tape.NULL)
+        return seat, teams.tape_of(b, seat)
 
     def tangent(self, name: str) -> None:
         fork = Fork(self.module, name)
@@ -99,7 +98,7 @@ class Derivatives:
         if uses_tape:
             self._prepare(fork.b, fork.parameters[0])
         with fork.team(*fork.parameters) as (b, (parent, *arguments)):
-            fork.run_body(b, self._take_seat(b, parent)[1] if uses_tape else parent, *arguments)
+            fork.run_body(b, self._join(b, parent)[1] if uses_tape else parent, *arguments)
         fork.end()
 
     def augmented(self, name: str, own_record: int, has_turns: bool) -> None:
@@ -107,7 +106,7 @@ class Derivatives:
         b, (parent, *_, record) = fork.b, fork.parameters
         self._prepare(b, parent)
         b.clear(record, record_size(has_turns))
-        turns = _turns(b, parent, tape.word(b, record, _DRAWN) if has_turns else tape.NULL)
+        turns = tape.word(b, record, _DRAWN) if has_turns else tape.NULL
         with fork.team(*fork.parameters, turns) as (b, (parent, *arguments, record, turns)):
             seat, header = self._join(b, parent, turns)
             member = tape.allocate(b, header, 8 * _RECORD + own_record)
@@ -116,16 +115,12 @@ class Derivatives:
                 footprints.begin_phase(b, header)
             fork.run_body(b, header, *arguments, tape.word(b, member, _RECORD))
             put(b, member, _LAST_FOOTPRINT, get(b, seat, teams.FOOTPRINT))
-            teams.publish(b, tape.word(b, record, _MEMBERS), member)
+            b.call(teams.ACQUIRE, VOID, record)
+            tape.push(b, tape.word(b, record, _MEMBERS), member)
+            b.call(teams.RELEASE, VOID, record)
             with b.when(b.compare("eq", get(b, seat, NUMBER, I64), 0)):
                 put(b, record, _SIZE, teams.ask(b, "num_threads"))
         fork.end()
-
-    def _join(self, b: Builder, parent: Value, turns: Value) -> tuple[Value, Value]:
-        seat, header = self._take_seat(b, parent)
-        put(b, seat, TURNS, turns)
-        put(b, seat, GROUPS, self.groups or tape.NULL)
-        return seat, header
 
     def reverse(self, name: str, region: Function, has_turns: bool) -> None:
         fork = Fork(self.module, name)
@@ -136,10 +131,10 @@ class Derivatives:
             left = b.local(types.array(QUEUES, I64))
             b.copy(left, tape.word(b, record, _DRAWN), 8 * QUEUES)
         results = _array(b, result, size) if result is not VOID else tape.NULL
-        turns, was_dynamic = _turns(b, parent, left), b.call("omp_get_dynamic", I32)
+        was_dynamic = b.call("omp_get_dynamic", I32)
         b.call("omp_set_dynamic", VOID, zero(I32))
         teams.call(b, "__kmpc_push_num_threads", b.resize(size, I32))
-        with fork.team(parent, record, turns, results, *handed) as (t, values):
+        with fork.team(parent, record, left, results, *handed) as (t, values):
             self._reverse_thread(fork, t, *values)
         b.call("omp_set_dynamic", VOID, was_dynamic)
         fork.end(self._total(b, region, result, results, size) if result is not VOID else None)
@@ -151,7 +146,7 @@ class Derivatives:
         fail_if(b, b.compare("ne", teams.ask(b, "num_threads"), size), message)
         (seat, header), own = self._join(b, parent, turns), b.local(PTR)
         peers, thread = _array(b, PTR, size), get(b, seat, NUMBER, I64)
-        with teams.walking(b, tape.word(b, record, _MEMBERS)) as member:
+        with teams.walking(b, get(b, record, _MEMBERS)) as member:
             b.store(get(b, member, _LAST_FOOTPRINT), b.index(peers, get(b, member, NUMBER, I64), PTR))
             with b.when(b.compare("eq", get(b, member, NUMBER, I64), thread)):
                 b.store(tape.word(b, member, _RECORD), own)
@@ -185,12 +180,6 @@ class Derivatives:
             ]
             b.store(b.pack(type_, sums), total)
         return b.load(type_, total)
-
-
-def _turns(b: Builder, parent: Value, own: Value) -> Value:
-    """Nested teams share their locks, and so the counters of the outermost."""
-    inherited = get(b, get(b, parent, tape.SEAT), TURNS)
-    return b.select(is_null(b, inherited), own, inherited)
 
 
 def _array(b: Builder, element: types.Type, count: Value) -> Value:

@@ -8,9 +8,8 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
-from enzympy.analysis.addresses import base_of
+from enzympy.analysis.addresses import base_of, is_affine
 from enzympy.analysis.cfg import Loop
-from enzympy.analysis.induction import induction_of
 from enzympy.analysis.regions import resolve
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import number
@@ -125,7 +124,7 @@ class Groups:
     ) -> None:
         b, (low, high, count) = sweep.b, slots
         floats: Value = number(I64, len(self.types.access_lanes(access)))
-        if loop and sweep.cfg.dominates(access.block, loop.latches[0]) and _is_linear(twin, loop):
+        if loop and sweep.cfg.dominates(access.block, loop.latches[0]) and is_affine(twin, loop):
             # The two ends will do, and the loop can still be vectorised or dropped.
             counting = sweep.count(loop)
             first = _at_start(b.at(counting.preheader.terminator), twin, loop)
@@ -138,30 +137,6 @@ class Groups:
             b.store(b.intrinsic("umin", b.load(I64, low), address), low)
             b.store(b.intrinsic("umax", b.load(I64, high), b.add(address, accessed(access).type.size)), high)
         b.store(b.add(b.load(I64, count), floats), count)
-
-
-def _is_linear(value: Value, loop: Loop, depth: int = 0) -> bool:
-    """Whether a value changes by the same amount in each iteration."""
-    if not isinstance(value, Instruction) or not loop.defines(value):
-        return True
-    if depth > 12 or value.type.size < 4:
-        return False
-    if value.opcode == "phi":
-        return induction_of(value, loop) is not None and (value.type.size == 8 or _cannot_wrap(value, loop))
-    moving = [operand for operand in value.operands if loop.defines(operand)]
-    if value.opcode in ("mul", "shl"):
-        scaled = len(moving) == 1 and (value.opcode == "mul" or moving[0] is value.operands[0])
-        linear = scaled and (value.type.size == 8 or "nsw" in value.flags or "nuw" in value.flags)
-    else:
-        linear = value.opcode in ("getelementptr", "add", "sub", "sext", "zext", "trunc")
-        linear |= value.opcode == "or" and "disjoint" in value.flags
-    return linear and all(_is_linear(operand, loop, depth + 1) for operand in moving)
-
-
-def _cannot_wrap(phi: Instruction, loop: Loop) -> bool:
-    induction = induction_of(phi, loop)
-    assert induction
-    return "w" in induction.advanced.flags or (not induction.terms and abs(induction.constant) == 1)
 
 
 def _at_start(b: Builder, value: Value, loop: Loop) -> Value:

@@ -9,6 +9,7 @@ import re
 from collections import defaultdict
 from functools import reduce
 from operator import or_
+from typing import NamedTuple
 
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import integer_of, number
@@ -34,33 +35,39 @@ from enzympy.runtime.helpers import PREFIX, complaint
 BARRIER, CRITICAL, END_CRITICAL = "__kmpc_barrier", "__kmpc_critical", "__kmpc_end_critical"
 _ALONE, _END_ALONE = "__kmpc_serialized_parallel", "__kmpc_end_serialized_parallel"
 
-# The calls at which threads take turns, each with the argument that is its lock.
-_ACQUIRES = {
-    r"__kmpc_critical(_with_hint)?": 2,
-    r"omp_(set|test)_(nest_)?lock_?|enzympy\.omp\.acquire": 0,
-    r"__kmpc_(ordered|flush)": None,
+
+class Turn(NamedTuple):
+    acquires: bool
+    releases: bool
+    lock: int | None = None
+    """The argument that is the lock."""
+
+
+_TURNS = {
+    r"__kmpc_critical(_with_hint)?": Turn(True, False, 2),
+    END_CRITICAL: Turn(False, True, 2),
+    r"omp_(set|test)_(nest_)?lock_?|enzympy\.omp\.acquire": Turn(True, False, 0),
+    r"omp_unset_(nest_)?lock_?|enzympy\.omp\.release": Turn(False, True, 0),
+    r"pthread_(mutex|spin|rwlock)_(try|timed|clock)?(rd|wr)?lock|_ZNSt3__15mutex(4|8try_)lockEv": Turn(
+        True, False, 0
+    ),
+    r"pthread_(mutex|spin|rwlock)_unlock|_ZNSt3__15mutex6unlockEv": Turn(False, True, 0),
+    r"__kmpc_ordered": Turn(True, False),
+    r"__kmpc_end_ordered": Turn(False, True),
+    r"__kmpc_flush|enzympy\.omp\.turn": Turn(True, True),
 }
-_RELEASES = {
-    END_CRITICAL: 2,
-    r"omp_unset_(nest_)?lock_?|enzympy\.omp\.release": 0,
-    "__kmpc_end_ordered": None,
-}
+_FOREIGN = (
+    *(f"pthread_{kind}_" for kind in ("mutex", "spin", "rwlock", "cond", "barrier")),
+    *("sem_", "_ZNSt18condition_variable", "_ZNSt3__118condition_variable", "_ZNSt3__15mutex"),
+)
+"""Other means by which the threads of a region may wait for each other."""
 _SHARES_WORK = re.compile(r"enzympy\.omp\.(for_static_init|dispatch_next)_\w+|__kmpc_(single|barrier)")
 _NEEDS_NO_REVERSE = re.compile(
-    r"__kmpc_(global_thread_num|push_(num_threads|proc_bind)|for_static_fini|end_single"
+    r"enzympy\.omp\..*|__kmpc_(global_thread_num|push_(num_threads|proc_bind)|for_static_fini|end_single"
     r"|dispatch_((init|fini)_[48]u?|deinit)|(end_)?mas(ter|ked))"
     r"|omp_(get_(?!schedule|place_proc_ids|partition_place_nums|affinity_format)\w+|in_(parallel|final)"
     r"|set_(num_threads|dynamic|nested|schedule|max_active_levels)|(init|destroy)_(nest_)?lock(_with_hint)?)_?"
 )
-
-
-def _turn(call: Instruction) -> tuple[bool, Value] | None:
-    """Whether a call acquires or releases, and which lock."""
-    for table in (_ACQUIRES, _RELEASES):
-        for pattern, index in table.items():
-            if call.is_call and re.fullmatch(pattern, call.callee):
-                return table is _ACQUIRES, tape.NULL if index is None else call.operands[index]
-    return None
 
 
 class OpenMp(Sharing):
@@ -70,7 +77,11 @@ class OpenMp(Sharing):
         self.regions = [each for each in program.functions.values() if regions.REGION in each.suffix]
         self.functions = self.callees(self.regions)
         self._serial = self.callees([program.root], barred=self.regions)
-        self._turns = {call: turn for call in calls if (turn := _turn(call))}
+        foreign = [call for call in self.library_calls(_FOREIGN) if call.block.function in self.functions]
+        calls += [call for call in foreign if not call.callee.endswith(("_init", "_destroy"))]
+        self._turns = {
+            call: turn for call in calls for name, turn in _TURNS.items() if re.fullmatch(name, call.callee)
+        }
         self._mirrored = [call for call in calls if call.callee in (BARRIER, _ALONE, _END_ALONE)]
         self._check(calls)
         forked = [call for region in self.regions for call in program.callers[region]]
@@ -87,13 +98,13 @@ class OpenMp(Sharing):
             call.block.function in self.functions
             for call in (*forked, *(call for call in self._mirrored if call.callee == _ALONE))
         )
-        self._groups = Groups(self) if self.reverses and not nested else None
+        self._groups = Groups(self) if self.reverses and not (nested or self.request.differentiable) else None
         self._synchronising: dict[Function, list[Instruction]] = defaultdict(list)
         waiting = [c for each in takers | self._crossing for c in program.callers[each]]
         for call in (*self._turns, *self._mirrored, *waiting):
             if call.block.function in self.functions:
                 self._synchronising[call.block.function].append(call)
-        self._tickets: dict[Instruction, Value] = {}
+        self._tickets: dict[Instruction, list[Value]] = defaultdict(list)
         self._adds: dict[Instruction, contended.Add] = {}
         self._barriers: set[Instruction] = set()
         self._record_sizes: dict[Function, int] = {}
@@ -102,23 +113,10 @@ class OpenMp(Sharing):
         for call in calls:
             covered = _NEEDS_NO_REVERSE.fullmatch(call.callee) or _SHARES_WORK.fullmatch(call.callee)
             if not (covered or call in self._turns or call in self._mirrored):
-                raise Refusal(
-                    f"the OpenMP call @{call.callee} is not covered",
-                    at=call,
-                    hint=f"use a parallel loop or sections; or, {INACTIVE}",
-                )
+                hint = f"use a parallel loop or sections; or, {INACTIVE}"
+                raise Refusal(f"the call of @{call.callee} is not covered in OpenMP code", at=call, hint=hint)
         for call in (call for region in self.regions for call in self.program.callers[region]):
             self.refuse_split_forward(call)
-            if (
-                self.request.differentiable
-                and self.reverses
-                and call.block.function in self.activities.functions
-            ):
-                raise Refusal(
-                    "the reverse of a parallel region cannot be differentiated again",
-                    at=call,
-                    hint="nest the other way, with `__enzyme_fwddiff` inside",
-                )
         for call, routine in self.program.routines.items():
             if routine.communicates and call.block.function in self.functions:
                 reason = f"@{call.callee} is called in a parallel region"
@@ -166,11 +164,12 @@ class OpenMp(Sharing):
             crossing = {site.call for site in sweep.calls.values() if site.callee in self._crossing}
             self._groups.track(sweep, lambda each: each in crossing or each.callee == BARRIER)
         for call in calls:
-            if call in self._turns:
-                acquires, lock = self._turns[call]
-                self._tickets[call] = teams.draw_ticket(
-                    b.after(call) if acquires else b.at(call), sweep.tape, lock
-                )
+            if turn := self._turns.get(call):
+                lock = tape.NULL if turn.lock is None else call.operands[turn.lock]
+                if turn.releases:
+                    self._tickets[call].append(teams.draw_ticket(b.at(call), sweep.tape, lock))
+                if turn.acquires:
+                    self._tickets[call].append(teams.draw_ticket(b.after(call), sweep.tape, lock))
             elif call in self._mirrored and call.callee == BARRIER and self._groups:
                 footprints.begin_phase(b.at(call), sweep.tape)
             if function in self._serial and call.operands and _SHARES_WORK.fullmatch(call.callee):
@@ -191,15 +190,15 @@ class OpenMp(Sharing):
             else:
                 custom_rules.reverse(sweep, instruction)
             shared_sums.unlock(b)
-        elif instruction in self._turns:
+        elif turn := self._turns.get(instruction):
             # Threads that call derivatives of their own have no tickets, but still exclude each other.
             relocks = instruction.block.function in self._serial and "critical" in instruction.callee
-            acquires, lock = self._turns[instruction]
-            if relocks and acquires:
-                teams.call(b, END_CRITICAL, lock)
-            teams.return_ticket(b, header, self._tickets[instruction])
-            if relocks and not acquires:
-                teams.call(b, CRITICAL, lock)
+            if relocks and turn.acquires:
+                teams.call(b, END_CRITICAL, instruction.operands[2])
+            for ticket in reversed(self._tickets[instruction]):
+                teams.return_ticket(b, header, ticket)
+            if relocks and turn.releases:
+                teams.call(b, CRITICAL, instruction.operands[2])
         elif instruction not in self._mirrored:
             return False
         elif instruction.callee != BARRIER:
@@ -226,7 +225,7 @@ class OpenMp(Sharing):
     def add_float(self, b: Builder, load: Instruction, n: int, place: Place, term: Value) -> None:
         group = self._groups.number(load, n) if self._groups else None
         if group is None:
-            shared_sums.add(b, place.exists, TRUE, place.address, term, skips_zero=True)
+            shared_sums.add(b, place.exists, TRUE, place.address, term, not self.request.differentiable)
             return
         if place.is_shadow is not TRUE:  # A ghost is in no footprint.
             shared_sums.add(

@@ -11,7 +11,7 @@ from enzympy.ir.builder import Builder, start_function
 from enzympy.ir.module import Module
 from enzympy.ir.parser import symbol
 from enzympy.ir.types import I32, PTR, VOID
-from enzympy.ir.values import Instruction, Symbol
+from enzympy.ir.values import Instruction, Symbol, Value
 from enzympy.llvm.optimize import canonicalize, run_passes
 from enzympy.passes.preparation import attributes
 from enzympy.passes.threads import atomics
@@ -59,8 +59,18 @@ def _call_region(module: Module, fork: Instruction) -> None:
         own.attributes = " ".join(each for each in declared.attributes.split() if "dereferenceable" in each)
     b.ret()
     module.define(region)
-    fork.set_operands([*shared, symbol(name, PTR)])
+    fork.set_operands(
+        [*(_pinned(Builder(module, fork.block, fork), each) for each in shared), symbol(name, PTR)]
+    )
     fork.flags, fork.attributes, fork.signature = "", (), ""
+
+
+def _pinned(b: Builder, value: Value) -> Value:
+    """LLVM 15 takes the address of a thread's variable for a constant, which must not move into a region."""
+    is_variable = isinstance(value, Symbol) and not b.module.is_function(value.name)
+    if is_variable and "thread_local" in b.module.variable(value.name).prefix:
+        return b.call("llvm.threadlocal.address.p0", PTR, value)
+    return value
 
 
 def _alone_unless(module: Module) -> str:

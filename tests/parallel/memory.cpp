@@ -1,6 +1,7 @@
 // Memory that threads share or keep to themselves, in the forms that C++ programs give it.
 #include <algorithm>
 #include <complex>
+#include <mutex>
 #include <stdexcept>
 #include <vector>
 
@@ -59,6 +60,33 @@ CASE(in_place) {
   return x[8] * x[30] + x[31] + x[53];
 }
 
+CASE(mutex) {
+  std::mutex guard;
+  double product = 1;
+#pragma omp parallel for
+  for (int i = 0; i < n; i++) {
+    std::lock_guard<std::mutex> held(guard);
+    product *= 1 + 0.05 * x[i];
+  }
+  return product;
+}
+
+CASE(other_types) {
+  long double wide[N];
+  double copies[N][2], largest = 0, sum = 0;
+  float half = 0.5f;
+  for (int i = 0; i < n; i++) wide[i] = x[i];
+#pragma omp parallel for firstprivate(half) reduction(+ : sum)
+  for (int i = 0; i < n; i++) {
+    memcpy(copies[i], x + i / 2, sizeof(double) * (1 + i % 2));
+    sum += wide[i / 3] * wide[i] * half;
+    double candidate = x[i] * x[0];
+#pragma omp atomic compare
+    if (largest < candidate) { largest = candidate; }
+  }
+  return sum + largest * copies[9][1] * copies[20][0];
+}
+
 static double table[N];
 
 static double with_scratch(double *x, double *scratch, int n) {
@@ -110,5 +138,5 @@ static double views_slope(double *x, double *dx) {
 
 int main() {
   return CHECK(structs) | CHECK(private_heap) | CHECK(by_thread_number) | CHECK(in_place) | CHECK(no_shadow) |
-         CHECK(views);
+         CHECK(views) | CHECK(mutex) | CHECK(other_types);
 }

@@ -70,6 +70,29 @@ CASE(forward_inside) {
   return __enzyme_fwddiff(energy, x, direction, n);
 }
 
+static void gradient_of_energy(double *x, double *dx, int n) { __enzyme_autodiff(energy, x, dx, n); }
+
+// A column of the Hessian by forward mode over reverse mode, against differences of the gradient.
+static int forward_outside(void) {
+  double x[N], up[N] = {0}, down[N] = {0};
+  point(x)[1] += 1e-6, gradient_of_energy(x, up, N);
+  point(x)[1] -= 1e-6, gradient_of_energy(x, down, N);
+  for (int threads = 1; threads <= 8; threads++) {
+    double unit[N] = {0, 1}, gradient[N] = {0}, column[N] = {0};
+    omp_set_num_threads(threads);
+    __enzyme_fwddiff(gradient_of_energy, point(x), unit, gradient, column, (int)N);
+    for (int i = 0; i < N; i++)
+      if (differs("energy", "second derivative", i, column[i], (up[i] - down[i]) / 2e-6, 1e-6)) return 1;
+  }
+  return 0;
+}
+
+CASE(reverse_inside) {
+  double gradient[N] = {0};
+  gradient_of_energy(x, gradient, n);
+  return gradient[1] * gradient[40];
+}
+
 CASE(inside_a_region) {
   double sum = 0;
 #pragma omp parallel for reduction(+ : sum)
@@ -91,4 +114,7 @@ CASE(blas) {
   return sum;
 }
 
-int main(void) { return long_arrays() | CHECK(forward_inside) | CHECK(inside_a_region) | CHECK(blas); }
+int main(void) {
+  return long_arrays() | CHECK(forward_inside) | forward_outside() | CHECK(reverse_inside) |
+         CHECK(inside_a_region) | CHECK(blas);
+}
