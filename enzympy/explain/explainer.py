@@ -34,9 +34,10 @@ class Explainer:
 
         def on_activities(activities: Activities) -> None:
             options.on_activities(activities)
-            report = self._start(activities)
-            for collection in collections:
-                collection[activities.request, next(iter(report.lines), None)] = report
+            if (current := activities.program.registrations.options).explain or current.explain_html:
+                report = self._start(activities)
+                for collection in collections:
+                    collection[activities.request, next(iter(report.lines), None)] = report
 
         return replace(options, on_activities=on_activities, on_tape=self._on_tape)
 
@@ -52,7 +53,8 @@ class Explainer:
         return report
 
     def _on_tape(self, tapings: Collection[Taping], overwrites: Overwrites) -> None:
-        TapeReader(tapings, overwrites, *self._awaiting_tape.pop(overwrites.program)).read()
+        if started := self._awaiting_tape.pop(overwrites.program, None):
+            TapeReader(tapings, overwrites, *started).read()
 
     def publish(self) -> None:
         for output, reports in self._reports.items():

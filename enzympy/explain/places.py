@@ -23,9 +23,9 @@ class Places:
 
     def __init__(self, program: Program) -> None:
         self.program, self.user = program, program.registrations.module
-        self._own_place = cache(self._own_place_of)
-        self._by_location: dict[str, Place | None] = {}
-        self._of_functions = {program.root: Place(self.name(program.request.function))}
+        self._own_path = cache(self._own_path_of)
+        self._frames: dict[str, list[Frame]] = {}
+        self._of_functions: dict[Function, Place] = {}
         self.exact: dict[Instruction, Place] = {}
         """Of the instructions that say where they come from."""
         self._all: dict[Instruction, Place] = {}
@@ -38,29 +38,28 @@ class Places:
         written = function.partition(FITTED)[0].removeprefix("model.")
         return function_name(self.user, written) if self.user.is_function(written) else written
 
-    def _own_place_of(self, frame: Frame) -> Place | None:
-        if not frame.file or not frame.line:
-            return None
-        path = source_path(self.user, frame.file)
-        return None if _LIBRARY.match(os.path.abspath(path)) else Place(path, frame.line)
+    def _own_path_of(self, file: str | None) -> str | None:
+        path = source_path(self.user, file) if file else None
+        return path if path and not _LIBRARY.match(os.path.abspath(path)) else None
 
-    def _stated(self, instruction: Instruction) -> Place | None:
+    def _stated(self, instruction: Instruction, caller: Place | None) -> Place | None:
+        """None if it has no position, or one that LLVM made of several lines."""
         location = instruction.metadata.get("dbg", "")
-        if location not in self._by_location:
-            frames = frames_of(self.program.module, instruction)
-            merged = bool(frames) and not frames[0].line  # LLVM made it of several lines.
-            places = () if merged else map(self._own_place, frames)
-            self._by_location[location] = next(filter(None, places), None)
-        return self._by_location[location]
+        if location not in self._frames:
+            self._frames[location] = frames_of(self.program.module, instruction)
+        for frame in self._frames[location]:
+            if path := self._own_path(frame.file):
+                return Place(path, frame.line) if frame.line else None
+        return caller if location else None
 
     def _add(self, function: Function) -> None:
-        callers = (self._all[call] for call in self.program.callers[function] if call in self._all)
+        caller = next((self._all[call] for call in self.program.callers[function] if call in self._all), None)
         instructions = function.instructions()
-        stated = {each: place for each in instructions if (place := self._stated(each))}
-        fallback = next(iter(stated.values()), None) or next(callers, None)
-        self._of_functions[function] = last = fallback or self._of_functions[self.program.root]
-        if not last.line and function is not self.program.root:
-            last = Place(self.name(function.name))
+        stated = {each: place for each in instructions if (place := self._stated(each, caller))}
+        is_root = function is self.program.root
+        name = self.name(self.program.request.function if is_root else function.name)
+        last = next(iter(stated.values()), caller if caller and caller.line else Place(name))
+        self._of_functions[function] = last
         self.exact |= stated or dict.fromkeys(instructions, last)
         for each in instructions:
             related = [each, *(each.operands if each.opcode == "phi" else ()), *each.users]

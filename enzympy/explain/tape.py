@@ -93,7 +93,7 @@ class TapeReader:
                 verb = {Undo.DEFER: "frees", Undo.KEEP: "holds only for a while"}.get(
                     write.undo, "may overwrite"
                 )
-                return f"a value read from memory that {self.places.of(at, at.block.function)} {verb}"
+                return f"a value read from memory that {self._seen_from(value, at)} {verb}"
             return "a value read from memory"
         if value.opcode == "phi":
             is_carried = any(
@@ -104,9 +104,19 @@ class TapeReader:
                 if is_carried
                 else "a value that depends on the path taken"
             )
-        if value.is_call:
+        if value.is_call and value.type is not PTR:
             return f"the result of {self.places.name(value.callee) or 'a call'}"
-        return "a quotient" if value.opcode == "fdiv" else "an intermediate result"
+        return (
+            "an address"
+            if value.type is PTR
+            else "a quotient"
+            if value.opcode == "fdiv"
+            else "an intermediate result"
+        )
+
+    def _seen_from(self, here: Instruction, there: Instruction) -> str:
+        ours, theirs = (self.places.of(each, each.block.function) for each in (here, there))
+        return f"line {theirs.line}" if theirs.line and theirs.file == ours.file else str(theirs)
 
     def _read_blocks(self, sweep: AugmentedSweep) -> None:
         def note(at: Instruction, size: int | None, what: str, look_ahead: bool = False) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from enzympy.diagnostics import EnzympyError, Frame
 from enzympy.ir.builder import Builder, start_function
@@ -88,11 +89,16 @@ class _CheckedCall:
         )
 
     def _derive(self, mode: Mode) -> Function | None:
+        registrations = self.engine.registrations
+        options = registrations.options  # The report is about the derivatives that the user asked for.
+        registrations.options = replace(options, explain=False, explain_html="")
         try:
             return self.module.declaration(self.engine.differentiate(self._sibling(mode))[0])
         except EnzympyError as error:
             self.engine.options.warn(f"{self.title} goes without {mode.name.lower()} mode: {error.reason}")
             return None
+        finally:
+            registrations.options = options
 
     def _variable(self, role: str, type_: Type) -> Value:
         place = symbol(f"{self.name}.{role}", PTR)
@@ -213,6 +219,8 @@ class _CheckedCall:
         for mode in self.entries:
             head(b)[Head[mode.name]] = symbol(thunk := self._derivative(mode), PTR)
             trials.survey(b, symbol(probe(self.module, thunk, tags), PTR))
+        is_empty = head(b)[Head.ELEMENTS].equals(self._floats_in_result())
+        ledger.give_up_if(b, is_empty, "it reads no float that has a shadow")
         trials.compare(b, number(I1, has_seeds))
 
     def _conclude(self, b: Builder, own: ledger.Record, title: Value, call: Term) -> None:
@@ -228,10 +236,7 @@ class _CheckedCall:
                 why = b.select(is_set(b, obstacle), obstacle, text(self.module, "a shadow cannot be read"))
                 trials.say(b, "%s is left out in call %ld: %s\n", title, call, why)
             with b.when((own[Head.IS_FINISHED] > 0).value):
-                results = sum(
-                    leaf.size // leaf.scalar.size for _, _, leaf in self.types[-1].leaves() if leaf.is_float
-                )
-                count = own[Head.ELEMENTS] - results * self.is_active[-1]
+                count = own[Head.ELEMENTS] - self._floats_in_result()
                 plural = b.resize((~count.equals(1)).value, I32)
                 trials.say(
                     b,
@@ -242,6 +247,10 @@ class _CheckedCall:
                     plural,
                     text(self.module, "s"),
                 )
+
+    def _floats_in_result(self) -> int:
+        leaves = (leaf for _, _, leaf in self.types[-1].leaves() if leaf.is_float and self.is_active[-1])
+        return sum(leaf.size // leaf.scalar.size for leaf in leaves)
 
     def _hint(self) -> str:
         module, suspects = self.module, []

@@ -20,7 +20,9 @@ from enzympy.passes.preparation import attributes
 from enzympy.rules import library
 from enzympy.rules.library import Role
 from enzympy.rules.terms import Term
+from enzympy.runtime.helpers import PREFIX
 
+_GUARDED_LOAD = PREFIX + "guarded.load"
 _NONE = zero(I64)
 _RESULT = 4
 """The place in the table through which results pass. Those of the arguments follow it."""
@@ -83,6 +85,8 @@ class _Watcher:
                 self._hand_over(each, _RESULT, each.operands[0])
             elif each.is_call:
                 self._call(each)
+            elif each.opcode == "bitcast" and each.type.is_float:
+                self._reinterpreted(each)
 
     def _before(self, instruction: Instruction) -> Builder:
         return Builder(self.module, instruction.block, instruction)
@@ -144,6 +148,12 @@ class _Watcher:
             if path:  # A plain pointer gets its tag when that is asked for.
                 word = b.bits(b.extract(load, *path))
                 provenance.stored(b, 0, word, provenance.loaded(b, place, self._tag(address), word))
+
+    def _reinterpreted(self, cast: Instruction) -> None:
+        """Floats that were read as an integer, as are the shadows of what is only copied."""
+        read = cast.operands[0]
+        if isinstance(read, Instruction) and (read.opcode == "load" or read.callee.startswith(_GUARDED_LOAD)):
+            list(self._places(self._before(cast), read.operands[read.is_call], cast.type, writes=False))
 
     def _store(self, store: Instruction, value: Value, address: Value) -> None:
         tag, b = self._tag(value), self._before(store)
