@@ -21,7 +21,7 @@ def function_name(module: Module, name: str) -> str:
         return "the function of enzyme::autodiff"
     scope = module.metadata.get(module.declaration(_as_written(name)).metadata.get("dbg", ""), "")
     found = re.search(r'\bname: "([^"]+)"', scope)
-    return found[1] if found else _as_written(name)
+    return re.sub(r"(?<!operator)(?<=\w)<.*", "", found[1]) if found else _as_written(name)
 
 
 def parameter_names(module: Module, name: str) -> list[str]:

@@ -133,6 +133,8 @@ class TapeReader:
                 note(call, size, "a local variable, which has to outlast its function", look_ahead=True)
             elif any(user.callee.startswith("llvm.memcpy") and user.operands[0] is call for user in users):
                 note(call, size, "the old contents of what it overwrites", look_ahead=True)
+            elif call not in sweep.records.values() and any(user.is_call for user in users):
+                note(call, size, "a copy of data that a library call needs", look_ahead=True)
         for call in sweep.deferred:
             note(call, None, "memory that is not freed until the derivative is done", look_ahead=True)
 
@@ -173,9 +175,9 @@ class TapeReader:
                 bounded = ", checkpointed once its tape is large" * (loop in sweep.checkpointed)
                 text = f"each iteration: {self._amount((function, loop))}{bounded}"
                 yield from (Remark(text, self._place_of(loop), depth), *inner)
-        for site in sweep.calls.values():
+        for original, site in sweep.calls.items():
             if sweep.cfg.loop_of.get(site.call.block) is around and self._uses_tape(site.callee, set()):
-                yield from self._function(site.callee, self.places.of(site.call, function, True), depth)
+                yield from self._function(site.callee, self.places.of(original, function), depth)
 
     def _uses_tape(self, function: Function, seen: set[Function]) -> bool:
         seen.add(function)
