@@ -8,6 +8,7 @@ Reverse code refers to forward values as if they were still there, and has no co
     %x = load double, ptr %p   =>    store (load %p') + %dx, %p'
 """
 
+from collections.abc import Callable
 from itertools import product
 
 from enzympy.analysis.cfg import Loop
@@ -73,9 +74,9 @@ class ReverseSweep:
         self.b = Builder(self.derivation.module, self.entry)
         self._merges_stencils = merges_stencils
         self.carrying: set[Loop] = set()
-        """The loops that leave updates of a stencil to be finished after them."""
+        """The loops that leave work to be finished after them."""
         self._carries: list[Carry] = []
-        self._unfinished: dict[Block, list[Carry]] = {}
+        self._unfinished: dict[Block, list[Callable[[], object]]] = {}
         self.adjoints = AdjointValues(forward, self.b)
 
     def new_block(self, name: str, context: Block) -> Block:
@@ -122,14 +123,19 @@ class ReverseSweep:
 
     def _carry_stencils(self, block: Block) -> None:
         """Finish those of the loop that a block leads into, and start those of the loop that it is."""
-        for carry in self._unfinished.pop(block, ()):
-            carry.end_loop()
+        for finish in self._unfinished.pop(block, ()):
+            finish()
         loop = self.cfg.loop_of[block]
         stencils = find_stencils(self.forward, loop) if loop and self._merges_stencils else []
         self._carries = [Carry(self.forward, self.b, stencil) for stencil in stencils]
-        if loop and self._carries:
-            self.carrying.add(loop)
-            self._unfinished[self.cfg.entering(loop)[0]] = self._carries
+        for carry in self._carries:
+            assert loop
+            self.after_loop(loop, carry.end_loop)
+
+    def after_loop(self, loop: Loop, finish: Callable[[], object]) -> None:
+        """Have `finish` emit code for when all iterations of a loop have been reversed."""
+        self._unfinished.setdefault(self.cfg.entering(loop)[0], []).append(finish)
+        self.carrying.add(loop)
 
     def accumulate(self, value: Value, term: Value) -> None:
         self.adjoints.add(value, term)
