@@ -4,7 +4,7 @@ A *phase* is the work between two barriers. In the forward sweep a thread notes,
 accesses, the range of shadow addresses that it covered in the phase, and how many accesses there
 were. Before a phase is reversed, each thread compares its ranges with all the others', and adds
 
-- directly, if no other thread comes near;
+- directly, where no other thread comes near;
 - to a private buffer, if the range is used densely and nothing in it is written in this phase. The
   buffer is added to the shadow when the phase is over, atomically only where ranges overlap;
 - atomically otherwise.
@@ -33,8 +33,10 @@ MOST_OVERLAPPING = 32 << 20
 _BELOW_TOP, _HIGH, _COUNT = range(3)
 _RANGE = types.array(3, I64)
 # A plan has these words for each group. The shift leads from a shadow to its place in the buffer.
-SHIFT, ATOMIC, APART, _BUFFERED, _OWN_LOW, _OWN_HIGH = range(6)
-CHOICE = types.array(6, I64)
+# Part of the range is this thread's own, and part of that does not use the buffer.
+SHIFT, ATOMIC, APART, OWN_LOW, OWN_HIGH = CHOSEN = range(5)
+_BUFFERED, _UNUSED_LOW, _UNUSED_HIGH = range(5, 8)
+CHOICE = types.array(8, I64)
 _BLOCK = 8
 
 
@@ -92,6 +94,17 @@ def choice(b: Builder, header: Value, group: Value, field: Value) -> Value:
     return b.load(I64, b.index(chosen, field, I64))
 
 
+@outlined("omp.use_buffer", suffix=INLINE)
+def use_buffer(b: Builder, header: Value, group: Value, shift: Value, low: Value, high: Value) -> None:
+    """Note that adds between these addresses, which are not all the thread's own, are shifted."""
+    with b.when(b.compare("ne", shift, 0)):
+        chosen = b.index(get(b, get(b, header, tape.SEAT), PLAN), group, CHOICE)
+        with b.when(b.compare("ult", low, get(b, chosen, OWN_LOW, I64))):
+            put(b, chosen, _UNUSED_LOW, b.intrinsic("umax", get(b, chosen, _UNUSED_LOW, I64), high))
+            b.ret()
+        put(b, chosen, _UNUSED_HIGH, b.intrinsic("umin", get(b, chosen, _UNUSED_HIGH, I64), low))
+
+
 @outlined("omp.plan")
 def plan_phase(b: Builder, header: Value) -> None:
     """Plan the phase whose footprints are the seat's `PEERS`, and move those on to the phase before."""
@@ -111,8 +124,8 @@ def _choose(b: Builder, seat: Value, group: Value, needed: Value) -> None:
     own, kind, groups = get(b, seat, FOOTPRINT), _entry(b, seat, group), _count(b, seat)
     (low, high), accesses = _bounds(b, own, group), get(b, _range(b, own, group), _COUNT, I64)
     chosen, written = b.index(get(b, seat, PLAN), group, CHOICE), b.local(I1)
-    put(b, chosen, _OWN_LOW, low)
-    put(b, chosen, _OWN_HIGH, high)
+    put(b, chosen, OWN_LOW, low)
+    put(b, chosen, OWN_HIGH, high)
     b.store(b.compare("eq", kind, UNBUFFERED), written)
     reads = b.binary("and", b.compare("ne", kind, WRITTEN), b.compare("ne", accesses, 0))
     with b.when(reads), b.repeat(groups) as other:
@@ -129,22 +142,23 @@ def _choose(b: Builder, seat: Value, group: Value, needed: Value) -> None:
     put(b, chosen, APART, b.select(b.load(I1, written), 0, 1))
     with b.when(b.select(b.load(I1, written), 0, b.compare("ne", get(b, chosen, ATOMIC, I64), 0))):
         length = b.sub(high, low)
-        alone = b.sub(get(b, chosen, _OWN_HIGH, I64), get(b, chosen, _OWN_LOW, I64))
+        alone = b.sub(get(b, chosen, OWN_HIGH, I64), get(b, chosen, OWN_LOW, I64))
         dense = b.compare("ule", length, b.mul(b.mul(accesses, kind), 2))
         with b.when(b.binary("and", dense, b.compare("ule", b.sub(length, alone), MOST_OVERLAPPING))):
             put(b, chosen, ATOMIC, zero(I64))
             put(b, chosen, _BUFFERED, length)
+            put(b, chosen, _UNUSED_HIGH, high)
             put(b, chosen, SHIFT, b.sub(b.load(I64, needed), low))
             b.store(b.add(b.load(I64, needed), b.binary("and", b.add(length, 7), -8)), needed)
 
 
 def _give_way(b: Builder, chosen: Value, start: Value, end: Value) -> None:
     """Shrink the part of a range that is a thread's alone to the larger side of another's range."""
-    low, high = get(b, chosen, _OWN_LOW, I64), get(b, chosen, _OWN_HIGH, I64)
+    low, high = get(b, chosen, OWN_LOW, I64), get(b, chosen, OWN_HIGH, I64)
     start, end = (b.intrinsic("umin", b.intrinsic("umax", each, low), high) for each in (start, end))
     keeps_low = b.compare("uge", b.sub(start, low), b.sub(high, end))
-    put(b, chosen, _OWN_LOW, b.select(keeps_low, low, end))
-    put(b, chosen, _OWN_HIGH, b.select(keeps_low, start, high))
+    put(b, chosen, OWN_LOW, b.select(keeps_low, low, end))
+    put(b, chosen, OWN_HIGH, b.select(keeps_low, start, high))
 
 
 def _place_buffers(b: Builder, seat: Value, needed: Value) -> None:
@@ -177,8 +191,12 @@ def end_phase(outer: Builder, header: Value, target: str) -> None:
 def _flush(b: Builder, type_: Type, chosen: Value, low: Value, high: Value) -> None:
     """Where a buffer is zero, the shadow may belong to something else, or may not exist."""
     shadow, buffer = (b.reinterpret(each, PTR) for each in (low, b.add(low, get(b, chosen, SHIFT, I64))))
-    own_low, own_high = (b.sub(get(b, chosen, field, I64), low) for field in (_OWN_LOW, _OWN_HIGH))
     block = types.vector(_BLOCK, type_)
+
+    def offset(field: int, least: Value, most: Value, rounding: int = 0) -> Value:
+        address = b.intrinsic("umin", b.intrinsic("umax", get(b, chosen, field, I64), low), high)
+        whole = b.binary("and", b.add(b.sub(address, low), rounding), -type_.size)
+        return b.intrinsic("umin", b.intrinsic("umax", whole, least), most)
 
     def add(at: Value, unit: Type, atomic: bool) -> None:
         term, place = b.load(unit, b.index(buffer, at)), b.index(shadow, at)
@@ -194,14 +212,21 @@ def _flush(b: Builder, type_: Type, chosen: Value, low: Value, high: Value) -> N
             with b.when(b.compare("une", b.load(type_, b.index(buffer, at)), 0)):
                 add(at, type_, atomic)
 
-    first = b.binary("and", b.add(own_low, type_.size - 1), -type_.size)
-    blocks = b.binary("udiv", b.intrinsic("usub.sat", own_high, first), block.size)
-    one_by_one(zero(I64), first, atomic=True)
-    with b.repeat(blocks) as n:
-        at = b.add(first, b.mul(n, block.size))
-        nonzero = b.reinterpret(b.compare("une", b.load(block, b.index(buffer, at)), 0), I8)
-        with b.when(b.compare("eq", nonzero, -1)):
-            add(at, block, atomic=False)
-        with b.when(b.compare("ult", b.sub(nonzero, 1), 254)):
-            one_by_one(at, b.add(at, block.size), atomic=False)
-    one_by_one(b.add(first, b.mul(blocks, block.size)), b.sub(high, low), atomic=True)
+    def in_blocks(start: Value, end: Value) -> None:
+        with b.repeat(blocks := b.binary("udiv", b.sub(end, start), block.size)) as n:
+            at = b.add(start, b.mul(n, block.size))
+            nonzero = b.reinterpret(b.compare("une", b.load(block, b.index(buffer, at)), 0), I8)
+            with b.when(b.compare("eq", nonzero, -1)):
+                add(at, block, atomic=False)
+            with b.when(b.compare("ult", b.sub(nonzero, 1), 254)):
+                one_by_one(at, b.add(at, block.size), atomic=False)
+        one_by_one(b.add(start, b.mul(blocks, block.size)), end, atomic=False)
+
+    length = b.sub(high, low)
+    own_low = offset(OWN_LOW, zero(I64), length, type_.size - 1)
+    own_high = offset(OWN_HIGH, own_low, length)
+    unused_low = offset(_UNUSED_LOW, own_low, own_high, type_.size - 1)
+    one_by_one(zero(I64), own_low, atomic=True)
+    in_blocks(own_low, unused_low)
+    in_blocks(offset(_UNUSED_HIGH, unused_low, own_high), own_high)
+    one_by_one(own_high, length, atomic=True)

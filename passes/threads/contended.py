@@ -1,7 +1,8 @@
 """Lowers the adds to shared shadows, so that each follows the choice that its thread made for the phase.
 
 An innermost loop gets two copies. The usual one has plain adds, to the shadow or to a buffer, and
-can be vectorised. The other tests each add, and runs if any of them has to be atomic.
+can be vectorised. The other tests each add, and runs if any of them has to be atomic. A loop that
+stays within the part of a range that is its thread's alone, as most rows of a stencil do, adds directly.
 
 The choice also says whether a range is apart from all that is written, which the analyses cannot tell
 of buffers that a time loop swaps. Then the usual copy merges neighbouring adds as `stencils.py` does.
@@ -11,22 +12,29 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
-from enzympy.analysis.addresses import linear_form, step_of
+from enzympy.analysis.addresses import is_affine, linear_form, step_of
 from enzympy.analysis.cfg import Cfg, Loop
+from enzympy.analysis.induction import induction_of
 from enzympy.ir import edit
 from enzympy.ir.builder import Builder
-from enzympy.ir.constants import zero
+from enzympy.ir.constants import integer_of, number, zero
 from enzympy.ir.types import I64, PTR
 from enzympy.ir.values import Function, Instruction, Value
 from enzympy.passes.levers.stencils import WIDEST
 from enzympy.passes.levers.versioning import duplicate
 from enzympy.passes.sweeps.derivation import Derivation
 from enzympy.passes.sweeps.linear import SUM_FLAGS
+from enzympy.passes.threads.groups import evaluate
 from enzympy.runtime import footprints
-from enzympy.runtime.footprints import APART, ATOMIC, SHIFT
+from enzympy.runtime.footprints import APART, ATOMIC, OWN_HIGH, OWN_LOW, SHIFT
 
 _EXISTS, _ATOMIC, _ADDRESS, _TERM = range(4)
 """The operands of `shared_sums.add`."""
+
+
+class Route(NamedTuple):
+    shift: Value
+    atomic: Value
 
 
 class Add(NamedTuple):
@@ -34,6 +42,7 @@ class Add(NamedTuple):
     """That of the primal load."""
     align: int
     group: int
+    route: Route | None = None
 
 
 class Stencil(NamedTuple):
@@ -47,7 +56,7 @@ class Lowering:
         self.derivation, self.function, self.adds = derivation, function, adds
         self.b = b = Builder(derivation.module, function.blocks[0])
         groups = dict.fromkeys(add.group for add in adds.values())
-        self._choices = {(group, field): b.local(I64) for group in groups for field in (SHIFT, ATOMIC, APART)}
+        self._choices = {(group, field): b.local(I64) for group in groups for field in footprints.CHOSEN}
 
     def run(self, starts_phase: Callable[[Instruction], bool]) -> None:
         b, starts = self.b, list(filter(starts_phase, self.function.instructions()))
@@ -61,22 +70,49 @@ class Lowering:
                 self._version(cfg, loop)
         for call, add in self.adds.items():
             b.at(call)
-            call.set_operand(_ADDRESS, self._shifted(add, call.operands[_ADDRESS]))
-            call.set_operand(_ATOMIC, self._is(add.group, ATOMIC))
+            route = add.route or self._route(add.group, [(call.operands[_ADDRESS], call.operands[_TERM])])
+            call.set_operand(_ADDRESS, self._shifted(call.operands[_ADDRESS], route.shift))
+            call.set_operand(_ATOMIC, route.atomic)
 
     def _read_choices(self, b: Builder) -> None:
         for (group, field), slot in self._choices.items():
             b.store(footprints.choice(b, self.function.parameters[0], group, field), slot)
 
-    def _is(self, group: int, field: int) -> Value:
-        return self.b.compare("ne", self.b.load(I64, self._choices[group, field]), 0)
+    def _chosen(self, group: int, field: int) -> Value:
+        return self.b.load(I64, self._choices[group, field])
 
-    def _shifted(self, add: Add, address: Value) -> Value:
+    def _route(self, group: int, ends: list[tuple[Value, Value]] | None) -> Route:
+        """For adds between the addresses in `ends`, each with its term; None if they may go anywhere."""
+        b = self.b
+        low, high = (number(I64, each) for each in ((-1, 0) if ends else (0, -1)))
+        span: list[Value] = [low, high]
+        for address, term in ends or ():
+            span[0] = b.intrinsic("umin", span[0], b.bits(address))
+            span[1] = b.intrinsic("umax", span[1], b.add(b.bits(address), term.type.size))
+        below = b.compare("ult", span[0], self._chosen(group, OWN_LOW))
+        shared = b.binary("or", below, b.compare("ugt", span[1], self._chosen(group, OWN_HIGH)))
+        shift, atomic = (b.select(shared, self._chosen(group, field), 0) for field in (SHIFT, ATOMIC))
+        footprints.use_buffer(b, self.function.parameters[0], group, shift, *span)
+        return Route(shift, b.compare("ne", atomic, 0))
+
+    def _ends(self, loop: Loop, calls: list[Instruction]) -> list[tuple[Value, Value]] | None:
+        """Where these adds go in the first and the last iteration of a loop."""
+        index = _countdown(loop)
+        if not index or not all(is_affine(call.operands[_ADDRESS], loop) for call in calls):
+            return None
+        first = next(value for value, block in index.edges() if block not in loop.blocks)
+        return [
+            (evaluate(self.b, call.operands[_ADDRESS], loop, {index: at}), call.operands[_TERM])
+            for call in calls
+            for at in (first, zero(index.type))
+        ]
+
+    def _shifted(self, address: Value, shift: Value) -> Value:
         """The base is moved as an integer, because the result may be in another object."""
         b = self.b
         if not isinstance(address, Instruction) or address.opcode != "getelementptr":
-            return b.reinterpret(b.add(b.bits(address), b.load(I64, self._choices[add.group, SHIFT])), PTR)
-        copy = address.copy([self._shifted(add, address.operands[0]), *address.operands[1:]])
+            return b.reinterpret(b.add(b.bits(address), shift), PTR)
+        copy = address.copy([self._shifted(address.operands[0], shift), *address.operands[1:]])
         copy.flags = ""
         return b.insert(copy)
 
@@ -92,8 +128,12 @@ class Lowering:
         b = self.b.at(edit.split_edge(entering, loop.header).terminator)
         usual, *conditions = dict.fromkeys(call.operands[_EXISTS] for call in calls)
         for group in dict.fromkeys(self.adds[call].group for call in calls):
-            conditions.append(b.binary("xor", self._is(group, ATOMIC), 1))
-        conditions += [self._is(self.adds[next(iter(stencil.calls))].group, APART) for stencil in stencils]
+            members = [call for call in calls if self.adds[call].group == group]
+            route = self._route(group, self._ends(loop, members))
+            self.adds.update({call: self.adds[call]._replace(route=route) for call in members})
+            conditions.append(b.binary("xor", route.atomic, 1))
+        for group in (self.adds[next(iter(stencil.calls))].group for stencil in stencils):
+            conditions.append(b.compare("ne", self._chosen(group, APART), 0))
         for condition in conditions:
             usual = b.binary("and", usual, condition)
         for original, copy in duplicate(b, loop, usual).items():
@@ -110,7 +150,8 @@ class Lowering:
             call.erase()
 
     def _add(self, add: Add, address: Value, term: Value) -> None:
-        address = self._shifted(add, address)
+        assert add.route
+        address = self._shifted(address, add.route.shift)
         old = self.b.load(term.type, address, min(add.align, term.type.size))
         for access in (old, self.b.store(self._sum(old, term), address, old.align)):
             self.derivation.scopes.tag_like(access, "shadow", add.pointer)
@@ -154,3 +195,16 @@ class Lowering:
         for ahead, slot in enumerate(slots, 1):
             self._add(add, b.index(address, ahead * stencil.step), b.load(type_, slot))
             b.store(zero(type_), slot)
+
+
+def _countdown(loop: Loop) -> Instruction | None:
+    """The only induction variable of a loop, if that falls by one and ends the loop at zero."""
+    inductions = [(phi, found) for phi in loop.header.phis if (found := induction_of(phi, loop))]
+    if len(inductions) != 1:
+        return None
+    ((index, induction),) = inductions
+    tests = [
+        u for u in index.users if u.opcode == "icmp" and integer_of(u.operands[1]) == 0 and u.flags == "eq"
+    ]
+    ends = any(u.opcode == "br" and u.blocks[0] not in loop.blocks for test in tests for u in test.users)
+    return index if ends and induction.constant == -1 and not induction.terms else None

@@ -5,7 +5,7 @@ writes, that go through one base pointer in one function.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from typing import NamedTuple
 
 from enzympy.analysis.addresses import base_of, is_affine
@@ -127,7 +127,8 @@ class Groups:
         if loop and sweep.cfg.dominates(access.block, loop.latches[0]) and is_affine(twin, loop):
             # The two ends will do, and the loop can still be vectorised or dropped.
             counting = sweep.count(loop)
-            first = _at_start(b.at(counting.preheader.terminator), twin, loop)
+            starts = {phi: phi.incoming(counting.preheader) for phi in loop.header.phis}
+            first = evaluate(b.at(counting.preheader.terminator), twin, loop, starts)
             addresses = [first, b.phi(counting.after, twin.type, [(twin, loop.latches[0])])]
             floats = b.after(addresses[1]).mul(counting.trips, floats)  # type: ignore[arg-type]
         else:
@@ -139,9 +140,12 @@ class Groups:
         b.store(b.add(b.load(I64, count), floats), count)
 
 
-def _at_start(b: Builder, value: Value, loop: Loop) -> Value:
+def evaluate(b: Builder, value: Value, loop: Loop, phis: Mapping[Instruction, Value]) -> Value:
+    """What an affine value is when the loop's phis have these values. It may be out of bounds."""
     if not isinstance(value, Instruction) or not loop.defines(value):
         return value
-    if value.opcode == "phi":
-        return next(start for start, block in value.edges() if block not in loop.blocks)
-    return b.insert(value.copy([_at_start(b, operand, loop) for operand in value.operands]))
+    if value in phis:
+        return phis[value]
+    copy = value.copy([evaluate(b, operand, loop, phis) for operand in value.operands])
+    copy.flags = ""
+    return b.insert(copy)

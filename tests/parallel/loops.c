@@ -16,6 +16,41 @@ CASE(stencil) {
   return sum;
 }
 
+// Most rows are one thread's alone.
+CASE(plate) {
+  enum { ROWS = 40, COLUMNS = 21 };
+  double(*u)[COLUMNS] = calloc(ROWS, sizeof *u), (*next)[COLUMNS] = calloc(ROWS, sizeof *u), sum = 0;
+  for (int at = 0; at < ROWS * COLUMNS; at++) u[at / COLUMNS][at % COLUMNS] = x[at % n];
+  for (int step = 0; step < 2; step++) {
+#pragma omp parallel for
+    for (int i = 1; i < ROWS - 1; i++)
+      for (int j = 1; j < n / 3; j++) next[i][j] = 0.3 * (u[i - 1][j] + u[i + 1][j] + u[i][j - 1] * u[i][j + 1]);
+    double(*old)[COLUMNS] = u;
+    u = next, next = old;
+  }
+  for (int i = 0; i < ROWS; i++)
+    for (int j = 0; j < COLUMNS; j++) sum += u[i][j] * u[i][j];
+  free(u), free(next);
+  return sum;
+}
+
+// A write that is undone must wait for the threads that still read what it replaced.
+CASE(bodies) {
+  double *place = memcpy(malloc(n * sizeof *x), x, n * sizeof *x), *speed = calloc(n, sizeof *x), sum = 0;
+#pragma omp parallel
+  for (int step = 0; step < n / 30; step++) {
+    double first = place[0] * place[n - 1];
+#pragma omp for
+    for (int i = 0; i < n; i++)
+      for (int j = 0; j < n; j++) speed[i] += 0.01 * place[i] * place[j] * place[j];
+#pragma omp for
+    for (int i = 0; i < n; i++) place[i] = 0.9 * place[i] + 0.1 * speed[i] * first;
+  }
+  for (int i = 0; i < n; i++) sum += place[i] * place[i];
+  free(place), free(speed);
+  return sum;
+}
+
 CASE(schedules) {
   double y[N], sum = 0, product = 1, largest = 0;
 #pragma omp parallel
@@ -46,4 +81,4 @@ CASE(clauses) {
   return last + 0.01 * bins[0] * bins[1] + bins[2];
 }
 
-int main(void) { return CHECK(stencil) | CHECK(schedules) | CHECK(clauses); }
+int main(void) { return CHECK(stencil) | CHECK(plate) | CHECK(bodies) | CHECK(schedules) | CHECK(clauses); }
