@@ -15,7 +15,6 @@ from enzympy.ir.values import quoted
 from enzympy.llvm.isolate import LLVMError
 from enzympy.llvm.optimize import parse
 from enzympy.llvm.read import link
-from enzympy.passes.calls.entry_calls import DIFFERENTIATES
 from enzympy.passes.locations import lines_only, without_variables
 from enzympy.passes.preparation.attributes import declaration
 from enzympy.wrapper.units import Unit
@@ -25,9 +24,9 @@ LENT = re.compile(r"\.lent\.\d+")
 
 _REGISTRATION = "__enzyme_(?:register_|inactive|function_like|allocation_like|nofree|sparse_)"
 _REGISTERS = re.compile(_REGISTRATION.encode())
-_REQUESTS = re.compile(
-    rf'(?<=@)"?[\w.$]*(?:{DIFFERENTIATES.pattern}|__enzyme_(?:batch|truncate_))[\w.$]*"?(?=\()'
-)
+# The other calls of the interface stand inside the functions that are transformed.
+_INSIDE = "ignore_|call_inactive|iter|checkpoint|double|float|integer|pointer|sample|observe|fprt_"
+_REQUESTS = re.compile(rf'(?<=@)"?[\w.$]*__enzyme_(?!{_INSIDE})[\w.$]*"?(?=\()')
 _LINKAGE = re.compile(
     r'(define |@(?:"[^"]*"|\S+) = )(internal |private |linkonce\w* |available_externally |)'
 )

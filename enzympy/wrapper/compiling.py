@@ -41,7 +41,9 @@ class Compilation:
         """`target` is the file that the user's command makes of the source, unless it links."""
         self.toolchain, self.command, self.source, self.target = toolchain, command, source, target
         self._words = [*command.compile_options(), *self._dependency_options(), *source.spelled()]
-        self._stdin = {0: toolchain.scratch("stdin", sys.stdin.buffer.read())} if source.name == "-" else {}
+        self._stdin = {}
+        if source.name == "-":
+            self._stdin[0] = toolchain.scratch("stdin", _respelled(sys.stdin.buffer.read()))
 
     def to_object(self, finish: bool) -> bytes:
         """Unless it is to `finish`, the requests are left for the link."""
@@ -79,9 +81,8 @@ class Compilation:
         ours += ["-fcolor-diagnostics"] * (os.isatty(2) and not os.environ.get("NO_COLOR"))
         start = [*if_used(*ours), *["-Qunused-arguments"] * command.links, "-c", "-o", output]
         status = toolchain.attempt([*start, *self._words], self._stdin | {2: log})
-        if replacements := respellings(
-            toolchain, [self.source.name, *os.fsdecode(read_file(headers)).splitlines()]
-        ):
+        files = [self.source.name, *os.fsdecode(read_file(headers)).splitlines()]
+        if replacements := respellings(toolchain, files):
             self._words += replacements
             toolchain.run([*start, *self._words], self._stdin)
         else:
@@ -124,10 +125,14 @@ def respellings(toolchain: Toolchain, paths: list[str]) -> list[str]:
     """Options that make clang read the files that use Enzyme's attributes in a spelling that it knows."""
     options = []
     for path in filter(os.path.isfile, dict.fromkeys(paths)):
-        if b"enzyme" in (text := read_file(path)):
-            from enzympy.wrapper.attributes import translate
-
-            if (translated := translate(text)) != text:
-                replacement = toolchain.scratch(path, translated)
-                options += ["-Xclang", "-remap-file", "-Xclang", f"{path};{replacement}"]
+        if (translated := _respelled(text := read_file(path))) != text:
+            options += ["-Xclang", "-remap-file", "-Xclang", f"{path};{toolchain.scratch(path, translated)}"]
     return options
+
+
+def _respelled(source: bytes) -> bytes:
+    if b"enzyme" not in source:
+        return source
+    from enzympy.wrapper.attributes import translate
+
+    return translate(source)
