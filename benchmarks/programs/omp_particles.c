@@ -1,5 +1,5 @@
-// Bodies that attract each other, stepped in parallel. How do their final places depend on the first?
-// The last sum is serial, because Enzyme cannot differentiate a reduction.
+// Bodies that attract each other, stepped in parallel. How do their final places depend on the first, and on
+// the masses? The last sum is serial, because Enzyme cannot differentiate a reduction.
 #include <math.h>
 #include <stdlib.h>
 
@@ -29,21 +29,23 @@ static double spread(int n, int steps, const Vec3 *start, const double *mass) {
     }
   }
   double total = 0;
-  for (int i = 0; i < n; i++) total += place[i].x * place[i].x + place[i].y * place[i].y + place[i].z * place[i].z;
+  for (int i = 0; i < n; i++)
+    total += place[i].x * place[i].x + place[i].y * place[i].y + place[i].z * place[i].z;
   free(place), free(velocity);
   return total;
 }
 
 static int n, steps;
-static double *start, *d_start, *mass;
+static double *start, *d_start, *mass, *d_mass;
 
 void setup(const int *size) {
   n = size[0], steps = size[1];
-  start = uniform(3 * n, -1, 1), d_start = gradient_for(start, 3 * n), mass = uniform(n, 0.5 / n, 1.5 / n);
+  start = uniform(3 * n, -1, 1), d_start = gradient_for(start, 3 * n);
+  mass = uniform(n, 0.5 / n, 1.5 / n), d_mass = gradient_for(mass, n);
 }
 
 double primal(void) { return spread(n, steps, (Vec3 *)start, mass); }
 
 void derivative(void) {
-  __enzyme_autodiff((void *)spread, n, steps, enzyme_dup, start, d_start, enzyme_const, mass);
+  __enzyme_autodiff((void *)spread, n, steps, enzyme_dup, start, d_start, enzyme_dup, mass, d_mass);
 }
