@@ -88,6 +88,7 @@ def test_a_shared_library_from_a_response_file_with_the_options_of_enzyme(folder
 
 
 def test_assembly_and_standard_input_are_differentiated_too(folder):
+    (folder / "square.c").write_text("__attribute__((enzyme_inactive)) void unused(void);\n" + SQUARE)
     assert (
         shell("enzympy-cc -S -x c - -o - < square.c > out.s && enzympy-cc out.s && ./a.out", folder) == "6\n"
     )
