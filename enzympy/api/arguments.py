@@ -122,10 +122,11 @@ class Binder:
             if kind in (str, bytes) and not parameter.written and parameter.accepts(_TEXT):
                 self._conversions.append((position, _terminated))
                 return _TEXT
-            fits = issubclass(kind, _NUMBERS) if has_floats(wanted) else _is_integer(kind)
-            if parameter.is_single and fits:
-                self._conversions.append((position, partial(np.array, dtype=wanted)))
-                return wanted
+            if parameter.is_single and issubclass(kind, _NUMBERS):
+                dtype = np.dtype(kind) if wanted is None else wanted
+                if has_floats(dtype) or _is_integer(kind):
+                    self._conversions.append((position, partial(np.array, dtype=dtype)))
+                    return dtype
         if parameter.has_pointers:
             raise TypeError(
                 f"{what} leads to pointers or code, which an array cannot hold; pass a ctypes.c_void_p if "
@@ -140,6 +141,10 @@ class Binder:
 
     def _unfit(self, position: int, array: Any) -> ValueError:
         what = self.signature.describe(position)
+        if array.flags.fnc:
+            return ValueError(
+                f"{what} is not C-contiguous; pass np.ascontiguousarray(a) to C, and a.T to Fortran"
+            )
         if not array.flags.c_contiguous:
             return ValueError(
                 f"{what} has strides {array.strides}, so it is not C-contiguous; use np.ascontiguousarray"

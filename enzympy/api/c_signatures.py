@@ -138,7 +138,7 @@ def _array(pointers: PointsTo, parameter: IRParameter, declared: IRParameter) ->
         written=written,
         fields=tuple(fields),
         stride=stride,
-        is_single=not (written or outside or stride) and [offset for offset, _ in fields] == [0],
+        is_single=not (written or outside or stride) and [at for at, _ in fields] == [0] * bool(accesses),
         may_be_null=not (accesses or outside)
         or any(_is_null_test(pointers, mask, each) for each in pointers.program.all()),
         has_pointers=any(user.is_call and user.operands[-1] is parameter for user in parameter.users)

@@ -1,9 +1,8 @@
 """Gradients and products with Jacobians, on NumPy arrays. Each function here builds the call for one plan."""
 
-import threading
-import weakref
 from collections.abc import Callable, Sequence
-from typing import Any
+from threading import Lock
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy import zeros
@@ -18,6 +17,7 @@ from enzympy.runtime.tape import close_tape
 
 Call = Callable[..., Any]
 """Takes the bound arguments, and then whatever else the user passed."""
+_SEQUENCES = (tuple, list)
 
 
 def gradient(plan: Plan, with_value: bool) -> Call:
@@ -32,7 +32,7 @@ def gradient(plan: Plan, with_value: bool) -> Call:
         if not seed:
             seed_with_one(plan, found[arrays.index(output)])
         found += gate(*arguments, *found, *seed)
-        gradients = by_input([found[place] for place in places])
+        gradients = by_input(list(map(found.__getitem__, places)))
         if with_value:
             return found[len(arrays)] if returns else arguments[output].item(), gradients
         return gradients
@@ -59,66 +59,70 @@ def seed_with_one(plan: Plan, shadow: Any) -> None:
 
 
 def jvp(plan: Plan) -> Call:
-    bare = plan.by_input is bare_value
-    returns = RESULT in plan.outputs
-    (gate,) = plan.compile(Mode.FORWARD, returns_primal=returns)
+    (gate,) = plan.compile(Mode.FORWARD, returns_primal=RESULT in plan.outputs)
+    inputs, arrays = plan.inputs, plan.arrays
+    sources = [(at, inputs.index(at) if at in inputs else None, plan.parameters[at].written) for at in arrays]
+    numbers = [inputs.index(at) for at in plan.numbers]
+    places = [RESULT if at == RESULT else arrays.index(at) for at in plan.outputs]
+    is_bare, by_output = plan.by_input is bare_value, plan.by_output
 
     def call(arguments: Sequence[Any], tangents: Any) -> Any:
-        given = dict(
-            zip(plan.inputs, _listed([tangents] if bare else tangents, plan.inputs, "tangent"), strict=True)
-        )
-        shadows = {
-            at: _like(arguments[at], given[at], "a tangent", copy=plan.parameters[at].written)
-            if at in given
-            else zeros(arguments[at].shape, arguments[at].dtype)
-            for at in plan.arrays
-        }
-        returned = gate(*arguments, *shadows.values(), *[given[at] for at in plan.numbers])
-        return (
-            plan.by_output([returned[0] if at == RESULT else arguments[at] for at in plan.outputs]),
-            plan.by_output([returned[1] if at == RESULT else shadows[at] for at in plan.outputs]),
-        )
+        given = (tangents,) if is_bare else _listed(tangents, len(inputs), "tangent")
+        shadows = [
+            zeros(arguments[at].shape, arguments[at].dtype)
+            if source is None
+            else _like(
+                arguments[at], given[source], "tangent", written or _is_among(given[source], arguments)
+            )
+            for at, source, written in sources
+        ]
+        returned = gate(*arguments, *shadows, *map(given.__getitem__, numbers))
+        shadows += returned[1:]
+        return _outputs(plan, arguments, returned[:1]), by_output(list(map(shadows.__getitem__, places)))
 
     return call
 
 
 def vjp(plan: Plan) -> Call:
     forward, backward = plan.compile(Mode.SPLIT)
-    release = _tape_releaser(plan.engine)
-    bare = plan.by_output is bare_value
+    release, arrays, outputs = _tape_releaser(plan.engine), plan.arrays, plan.outputs
+    sources = [outputs.index(at) if at in outputs else None for at in arrays]
+    places = [[*arrays, *plan.numbers].index(at) for at in plan.inputs]
+    seeds, is_bare = RESULT in outputs, plan.by_output is bare_value
+
+    class Pullback:
+        """Owns a tape, which holds the addresses of the arguments and of these very shadows."""
+
+        __slots__ = ("arguments", "lock", "shadows", "tape")
+
+        def __init__(self, arguments: Sequence[Any], shadows: list[Any], tape: int) -> None:
+            self.arguments, self.shadows, self.tape, self.lock = arguments, shadows, tape, Lock()
+
+        def __call__(self, cotangents: Any) -> Any:
+            given = (cotangents,) if is_bare else _listed(cotangents, len(outputs), "cotangent")
+            with self.lock:
+                for shadow, source in zip(self.shadows, sources, strict=True):
+                    shadow[...] = 0 if source is None else _like(shadow, given[source], "cotangent", False)
+                adjoints = backward(*self.arguments, *self.shadows, *given[:seeds], self.tape, False)
+                found = (*self.shadows, *adjoints)
+                return plan.by_input([found[at].copy() if at < len(arrays) else found[at] for at in places])
+
+        def __del__(self) -> None:
+            release(self.tape)
+
+        def __reduce__(self) -> NoReturn:
+            raise TypeError("a pullback cannot be copied")
 
     def call(arguments: Sequence[Any]) -> Any:
-        shadows = {at: zeros(arguments[at].shape, arguments[at].dtype) for at in plan.arrays}
-        tape, *returned = forward(*arguments, *shadows.values())
-        lock = threading.Lock()  # The tape holds the addresses of these very shadows.
-
-        def pullback(cotangents: Any) -> Any:
-            seeds = dict(
-                zip(
-                    plan.outputs,
-                    _listed([cotangents] if bare else cotangents, plan.outputs, "cotangent"),
-                    strict=True,
-                )
-            )
-            seed = [seeds.pop(RESULT)] if RESULT in seeds else []
-            with lock:
-                for at, shadow in shadows.items():
-                    shadow[...] = _like(shadow, seeds[at], "a cotangent") if at in seeds else 0
-                adjoints = backward(*arguments, *shadows.values(), *seed, tape, False)
-                return plan.by_input(
-                    [
-                        shadows[at].copy() if at in shadows else adjoints[plan.numbers.index(at)]
-                        for at in plan.inputs
-                    ]
-                )
-
-        # Closing a tape may write to the arguments, so they must last that long.
-        weakref.finalize(pullback, lambda _: release(tape), arguments).atexit = False
-        return plan.by_output(
-            [returned[0] if at == RESULT else arguments[at] for at in plan.outputs]
-        ), pullback
+        shadows = [zeros(arguments[at].shape, arguments[at].dtype) for at in arrays]
+        tape, *returned = forward(*arguments, *shadows)
+        return _outputs(plan, arguments, returned), Pullback(arguments, shadows, tape)
 
     return call
+
+
+def _outputs(plan: Plan, arguments: Sequence[Any], returned: Sequence[Any]) -> Any:
+    return plan.by_output([returned[0] if at == RESULT else arguments[at] for at in plan.outputs])
 
 
 def _tape_releaser(engine: Engine) -> Gate:
@@ -130,18 +134,20 @@ def _tape_releaser(engine: Engine) -> Gate:
     return engine.gate(engine.module.declaration(made.name), is_brief=True)
 
 
-def _listed(given: Any, positions: Sequence[int], what: str) -> Sequence[Any]:
-    if not isinstance(given, tuple | list) or len(given) != len(positions):
-        raise TypeError(f"expected a tuple of {len(positions)} {what}{'s' * (len(positions) > 1)}")
+def _listed(given: Any, count: int, what: str) -> Sequence[Any]:
+    if not isinstance(given, _SEQUENCES) or len(given) != count:
+        raise TypeError(f"expected a tuple of {count} {what}{'s' * (count > 1)}")
     return given
 
 
-def _like(primal: Any, given: Any, what: str, copy: bool = False) -> Any:
+def _is_among(array: Any, arguments: Sequence[Any]) -> bool:
+    return id(array) in map(id, arguments)
+
+
+def _like(primal: Any, given: Any, what: str, copy: bool) -> Any:
     """Directions come from the user's algorithm, such as SciPy's, so any real array is converted."""
     array = np.asarray(given)
     if array.shape != primal.shape:
-        raise ValueError(
-            f"{what} has shape {array.shape}, but it belongs to an array of shape {primal.shape}"
-        )
-    copy = copy or not array.flags.aligned or array is primal or not array.flags.owndata
-    return array.astype(primal.dtype, "C", "same_kind", copy=copy)
+        raise ValueError(f"a {what} has shape {array.shape}, but belongs to an array of shape {primal.shape}")
+    # A view may overlap an argument, and a shadow must not.
+    return array.astype(primal.dtype, "C", "same_kind", False, copy or array.base is not None)

@@ -5,6 +5,7 @@ the scalars of its result. A pointer is a NumPy array, an address or None. Gates
 """
 
 import ctypes
+import re
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
@@ -29,7 +30,21 @@ Gate = Callable[..., tuple[Any, ...]]
 GATE = PREFIX + "gate"
 """The symbol of a gate's `PyMethodDef`."""
 _GUARDED = PREFIX + "guarded"
-_FATAL = (PREFIX + "fail", "exit", "abort", "__assert_fail")
+_STAND_INS = {
+    r"enzympy\.guarded": "run",
+    r"enzympy\.fail": "fail",
+    "exit": "exit",
+    "abort": "abort",
+    "__assert_fail": "assert",
+    # Rust's standard library is not a shared one that could be loaded.
+    "rust_eh_personality": "personality",
+    ".*__rust_alloc(_zeroed)?": "allocate",
+    ".*__rust_realloc": "reallocate",
+    ".*__rust_dealloc": "free",
+    ".*__rust_no_alloc_shim.*": "nothing",
+    "(_ZN|_R.*)(4core|5alloc|3std).*(panic|_fail|handle_(alloc_)?error|capacity_overflow).*": "panic",
+}
+"""The functions of guard.ll, by the names that they are linked in place of."""
 _METH_FASTCALL = 0x80
 _HEADER = object.__basicsize__
 """An object's header ends with its type, and NumPy's ABI puts the address of an array's data next."""
@@ -49,13 +64,14 @@ def _guard() -> Any:
     module = jit.for_this_machine(
         f'target triple = "{process_triple()}"\n{Path(__file__).with_name("guard.ll").read_text()}'
     )
-    exports = [_GUARDED, *(f"guarded.{name}" for name in _FATAL)]
+    exports = [f"guard.{name}" for name in _STAND_INS.values()]
     return jit.link(module, exports, {PREFIX + "Stopped": id(Stopped)})
 
 
-def imports() -> dict[str, int]:
-    """The addresses that a module with a gate is linked to."""
-    return {_GUARDED: _guard()[_GUARDED]} | {name: _guard()[f"guarded.{name}"] for name in _FATAL}
+def stand_in(name: str) -> int | None:
+    """The address to link a name to, if it is not to be the process's own."""
+    found = (_guard()[f"guard.{own}"] for pattern, own in _STAND_INS.items() if re.fullmatch(pattern, name))
+    return next(found, None)
 
 
 def built_in(definition: int) -> Gate:

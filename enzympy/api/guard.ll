@@ -13,10 +13,11 @@
 @format.assert = private constant [29 x i8] c"%s:%u: assertion `%s` failed\00"
 @format.thrown = private constant [32 x i8] c"the code threw an exception: %s\00"
 @format.other = private constant [28 x i8] c"the code threw an exception\00"
+@format.panic = private constant [18 x i8] c"the code panicked\00"
 @format.line = private constant [4 x i8] c"%s\0A\00"
 
 ; Returns whether `work(frame)` came to its end.
-define i1 @enzympy.guarded(ptr %work, ptr %frame) personality ptr @__gxx_personality_v0 {
+define i1 @guard.run(ptr %work, ptr %frame) personality ptr @__gxx_personality_v0 {
   %guard = alloca %Guard, align 16
   %message = getelementptr %Guard, ptr %guard, i32 0, i32 1
   %outer = load ptr, ptr @current
@@ -97,28 +98,64 @@ end:
   unreachable
 }
 
-define void @guarded.enzympy.fail(ptr %message) {
+define void @guard.fail(ptr %message) {
   call void @stop(ptr @format.text, ptr %message, i64 0, ptr null)
   unreachable
 }
 
-define void @guarded.exit(i32 %status) {
+define void @guard.exit(i32 %status) {
   %word = inttoptr i32 %status to ptr
   call void @stop(ptr @format.exit, ptr %word, i64 0, ptr null)
   unreachable
 }
 
-define void @guarded.abort() {
+define void @guard.abort() {
   call void @stop(ptr @format.abort, ptr null, i64 0, ptr null)
   unreachable
 }
 
-define void @guarded.__assert_fail(ptr %condition, ptr %file, i32 %line, ptr %function) {
+define void @guard.assert(ptr %condition, ptr %file, i32 %line, ptr %function) {
   %word = zext i32 %line to i64
   call void @stop(ptr @format.assert, ptr %file, i64 %word, ptr %condition)
   unreachable
 }
 
+define void @guard.panic() {
+  call void @stop(ptr @format.panic, ptr null, i64 0, ptr null)
+  unreachable
+}
+
+define i32 @guard.personality() {
+  ret i32 8 ; _URC_CONTINUE_UNWIND
+}
+
+define ptr @guard.allocate(i64 %size, i64 %align) {
+  %memory = call ptr @memalign(i64 %align, i64 %size)
+  call ptr @memset(ptr %memory, i32 0, i64 %size)
+  ret ptr %memory
+}
+
+define ptr @guard.reallocate(ptr %old, i64 %size, i64 %align, i64 %wanted) {
+  %new = call ptr @memalign(i64 %align, i64 %wanted)
+  %kept = call i64 @llvm.umin.i64(i64 %size, i64 %wanted)
+  call ptr @memcpy(ptr %new, ptr %old, i64 %kept)
+  call void @free(ptr %old)
+  ret ptr %new
+}
+
+define void @guard.free(ptr %memory) {
+  call void @free(ptr %memory)
+  ret void
+}
+
+define void @guard.nothing() {
+  ret void
+}
+
+declare ptr @memalign(i64, i64)
+declare ptr @memset(ptr, i32, i64)
+declare ptr @memcpy(ptr, ptr, i64)
+declare void @free(ptr)
 declare ptr @PyEval_SaveThread()
 declare void @PyEval_RestoreThread(ptr)
 declare ptr @PyErr_Format(ptr, ptr, ...)

@@ -4,7 +4,6 @@ Each gets a unit of its own, with private copies of what it calls, so that LLVM 
 what has an identity is shared between the units: variables, and functions whose address is taken.
 """
 
-import ctypes
 import re
 from collections.abc import Sequence
 
@@ -23,8 +22,8 @@ from enzympy.runtime.helpers import PREFIX
 
 _CONSTRUCTORS = "llvm.global_ctors"
 _PARKED = PREFIX + "tape.parked"
-_parked = ctypes.c_void_p()
-"""The memory that a tape leaves for the next one is kept once for the process, not for each unit."""
+_parked: dict[str, int] = {}
+"""The memory that a tape leaves for the next one is kept once for the process, not for each module."""
 _units: list[object] = []
 """Like extension modules, units are never unloaded: anything may still point into them."""
 
@@ -34,7 +33,7 @@ class Linker:
         jit.load_libraries(libraries)
         variables = {name for name in module.symbols if not module.is_function(name)}
         self._shared = variables | set(Registrations(module).address_taken)
-        self._addresses = gates.imports() | {_PARKED: ctypes.addressof(_parked)}
+        self._addresses = dict[str, int]()
         self._is_started = False
 
     def compile(
@@ -45,6 +44,10 @@ class Linker:
             n: rename_symbols(text, aliases) for n, text in unit.symbols.items() if n not in aliases
         }
         gates.define(unit, unit.declaration(aliases.get(name, name)), order, is_brief)
+        self._addresses |= _parked
+        for outside in (each for each in unit.symbols if each.startswith(PREFIX) or not unit.has_body(each)):
+            if address := gates.stand_in(outside):
+                self._addresses[outside] = address
         exports = self._reduce(unit, [gates.GATE, *([] if self._is_started else [_CONSTRUCTORS])])
         small_calls.lower_late(unit)
         text = for_host_processor(str(unit))
@@ -57,6 +60,7 @@ class Linker:
             raise
         _units.append(linked)
         self._addresses |= {export: linked[export] for export in exports}
+        _parked.update({_PARKED: linked[_PARKED]} if _PARKED in exports else {})
         self._is_started = True
         return gates.built_in(linked[gates.GATE])
 
@@ -76,7 +80,8 @@ class Linker:
                 self._is_linked(name) and not (name in self._shared and unit.has_body(name))
             ):
                 return attributes.declaration(unit, name)
-            if name not in self._shared or "available_externally" in text.partition("\n")[0]:
+            is_shared = name in self._shared or re.match(rf"@{PREFIX}\S+ = [\w ]*global ", text)
+            if not is_shared or "available_externally" in text.partition("\n")[0]:
                 return _relinked(unit, name, "internal")
             if self._is_linked(name):
                 return _relinked(unit, name, "available_externally")

@@ -161,11 +161,11 @@ class Model:
             return run(bind(arguments))
 
         def call_directed(arguments: Sequence[Any], tangents: Any) -> Any:
-            if not isinstance(arguments, tuple | list):
+            if not isinstance(arguments, (tuple, list)):
                 raise TypeError(
                     f"expected a tuple of the arguments of {signature.name}, and then the tangents"
                 )
-            kinds = tuple(map(kind_of, arguments))
+            kinds = tuple([each.dtype if type(each) is ndarray else kind_of(each) for each in arguments])
             bind, run = variants.get(kinds) or add(kinds)
             return run(bind(arguments), tangents)
 

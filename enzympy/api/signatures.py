@@ -38,7 +38,7 @@ class Parameter(NamedTuple):
     stride: int = 0
     """The offsets of `fields` are known modulo this, or exactly if it is zero."""
     is_single: bool = False
-    """Only one element is read, so a number can stand for the array."""
+    """At most one element is read, so a number can stand for the array."""
     may_be_null: bool = False
     """The function tests it, or never uses it, so None can stand for it."""
     has_pointers: bool = False

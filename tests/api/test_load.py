@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import shutil
 import subprocess
 import sys
 import threading
@@ -208,6 +209,21 @@ def test_eigen():
 def test_text_and_complex_numbers(model):
     z = np.array([1 + 2j, 3 - 1j])
     assert_allclose(model.grad("magnitude")("squared", z, 2)[0], 2 * z)
+
+
+@pytest.mark.skipif(not shutil.which("rustc"), reason="needs rustc")
+def test_rust(tmp_path):
+    (tmp_path / "lib.rs").write_text("""
+        #[inline(never)]
+        pub fn pick(x: &[f64], i: usize) -> f64 {
+            let squares: Vec<f64> = x.iter().map(|v| v * v).collect();
+            squares[i]
+        }""")
+    run("rustc", "-O", "--crate-type=lib", "--emit=llvm-ir", "lib.rs", cwd=tmp_path)
+    gradient = enzympy.load(tmp_path / "lib.ll").grad("pick", 0)
+    assert_allclose(gradient(X, 11, 2), 2 * X * np.eye(11)[2])
+    with pytest.raises(enzympy.EnzympyError, match="panicked"):
+        gradient(X, 11, 11)
 
 
 def test_several_files_and_flags(tmp_path):
