@@ -14,9 +14,11 @@ from importlib import import_module
 
 from enzympy.analysis import kinds
 from enzympy.analysis.regions import resolve
+from enzympy.ir import types
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import number, poison, zero
-from enzympy.ir.types import I1, I64, VOID, Type
+from enzympy.ir.parser import symbol
+from enzympy.ir.types import I1, I64, PTR, VOID, Type
 from enzympy.ir.values import Instruction, Value
 from enzympy.passes.activity import Activities
 from enzympy.passes.diffe_forward import TangentSweep
@@ -31,6 +33,7 @@ from enzympy.routines.routine import INACTIVE_HINT, Array, Routine
 from enzympy.routines.site import RESULT, Shadow, Site
 from enzympy.rules import library
 from enzympy.rules.library import Effects, Role
+from enzympy.runtime.helpers import INLINE, helper
 
 _MOST_APART = 8
 """The floats of a constant length up to this get a probe each, so that a struct keeps its members apart."""
@@ -132,12 +135,13 @@ class RoutineCall:
             return
         seed = sweep.adjoints.take(self.call) if sweep.activities.is_active(self.call) else None
         around = _Surroundings(self, sweep.forward, lambda value: seed or sweep.width.zero(value.type))
-        outputs = self._emit(sweep.b, around, "diffe", self.routine.reverse)
+        around.reverse = sweep
+        outputs = self.emit(sweep.b, around, "diffe", self.routine.reverse)
         for scalar in dict.fromkeys(self.routine.scalars):
             if (scalar, 0) in outputs:
                 sweep.accumulate(scalar, _joined(sweep.b, sweep.forward, outputs, scalar))
 
-    def _emit(
+    def emit(
         self, b: Builder, around: "_Surroundings", prefix: str, emit: Callable[[Site], None]
     ) -> dict[Hashable, Value]:
         name, target = f"{prefix}.{self.copy.callee}", attributes.lasting(around.sweep.function)
@@ -148,15 +152,16 @@ class RoutineCall:
     def _replace(
         self, around: "_Surroundings", prefix: str, emit: Callable[[Site], None]
     ) -> dict[Hashable, Value]:
-        """The call goes on standing for the primal result, so that what is known about it stays valid."""
-        call = self.call
-        outputs = self._emit(around.sweep.b.at(call), around, prefix, emit)
-        if call.type is VOID:
-            call.erase()
-        else:
-            call.opcode = "freeze" if call.type.is_aggregate else "bitcast"
-            call.flags, call.suffix, call.signature, call.attributes, call.metadata = "", "", "", (), {}
-            call.set_operands([outputs[RESULT]])
+        """The call stays, as one that hands on the result, so that what is known about it stays valid."""
+        b, call = around.sweep.b.at(self.call), self.call
+        outputs = self.emit(b, around, prefix, emit)
+        results = [outputs[RESULT]] if call.type is not VOID else []
+        name = "result." + re.sub(r"\W+", "_", types.mangled(call.type))
+        with helper(b.module, name, call.type, [each.type for each in results], INLINE) as made:
+            if made.builder:
+                made.builder.ret(*made.parameters)
+        call.flags, call.suffix, call.signature, call.attributes, call.metadata = "", "", "", (), {}
+        call.set_operands([*results, symbol(made.name, PTR)])
         return outputs
 
 
@@ -170,6 +175,7 @@ class _Surroundings:
         self.is_forward = sweep.derivation.is_forward
         self.differentiable = sweep.derivation.request.differentiable
         self.position = sweep.program.position(owner.call)
+        self.reverse: ReverseSweep
 
     def is_active(self, item: str | Value) -> bool:
         activities = self.activities
@@ -194,10 +200,13 @@ class _Surroundings:
         exists = None if twin is not pointer and not is_sure else number(I1, twin is not pointer)
         return Shadow(pointer, twin, exists, activities.may_have_ghost(pointer))
 
-    def is_overwritten(self, array: str) -> bool:
-        overwrites, objects = self.owner.overwrites, self.activities.pointers.of(self._pointer(array))
+    def _threats(self, array: str) -> int:
+        objects = self.activities.pointers.of(self._pointer(array))
         footprint = Footprint(objects, type=self.owner.routine.arrays[array].element)
-        threats = overwrites.threats(self.owner.call, footprint)
+        return self.owner.overwrites.threats(self.owner.call, footprint)
+
+    def is_overwritten(self, array: str) -> bool:
+        overwrites, threats = self.owner.overwrites, self._threats(array)
         if threats & (overwrites.permanent | ~overwrites.lifetimes):
             return True
         overwrites.required |= threats
@@ -208,6 +217,24 @@ class _Surroundings:
 
     def local(self, type_: Type) -> Value:
         return self.sweep.b.local(type_, initial=zero(type_))
+
+    def postpone(self, array: str, type_: Type, finish: Callable[[Site, Value], None]) -> Value | None:
+        """Only the reverse of a write takes adjoints out of a shadow."""
+        sweep, reverse, overwrites = self.sweep, self.reverse, self.owner.overwrites
+        if self.differentiable or sweep.function in sweep.derivation.threads.functions:
+            return None
+        listed = overwrites.listed(self._threats(array) & ~overwrites.lifetimes)
+        written = {write.instruction.block for write in listed if write.instruction}
+        if any(block.function is not sweep.function for block in written):
+            written.update(call.block for call in sweep.calls)
+        quiet = [loop for loop in sweep.cfg.nest(self.owner.call.block) if written.isdisjoint(loop.blocks)]
+        if not quiet:
+            return None
+        state = reverse.b.local(type_, initial=zero(type_))
+        reverse.after_loop(
+            quiet[-1], lambda: self.owner.emit(reverse.b, self, "flush", lambda site: finish(site, state))
+        )
+        return state
 
 
 def _flat(groups: Iterable[list[Instruction]]) -> list[Instruction]:

@@ -62,6 +62,12 @@ class Surroundings(Protocol):
     def local(self, type_: Type) -> Value:
         """A variable of the calling function, which starts as zero."""
 
+    def postpone(self, array: str, type_: Type, finish: "Callable[[Site, Value], None]") -> Value | None:
+        """If nothing needs an array's adjoints until a loop has been reversed, a variable to gather them in.
+
+        `finish` emits the code for the end of that loop.
+        """
+
 
 class Site:
     def __init__(
@@ -112,10 +118,15 @@ class Site:
     # Memory
 
     def temporary(self, size: Value) -> Value:
-        """Memory that lasts until the end of this code. Not for use in a loop."""
+        """Memory that lasts until the end of this code, or until this line runs again."""
         self._temporaries.append(slot := self.b.local(PTR, initial=0))
+        self._release(slot)
         self.b.store(memory := allocate(self.b, size), slot)
         return memory
+
+    def _release(self, slot: Value) -> None:
+        with self.b.when(is_set(self.b, memory := self.b.load(PTR, slot))):
+            self.b.call("free", VOID, memory)
 
     def shadow(self, array: str, direction: int, span: Span, optional: bool = False) -> Span:
         """The derivatives of an array. Ask for them outside of all branches.
@@ -188,8 +199,7 @@ class Site:
         for write_back in self._write_backs:
             write_back()
         for slot in self._temporaries:
-            with b.when(is_set(b, memory := b.load(PTR, slot))):
-                b.call("free", VOID, memory)
+            self._release(slot)
         values = [b.load(slot.element, slot) for slot in self._outputs.values()]
         function.result = types.struct(*(value.type for value in values)) if values else VOID
         b.ret(b.pack(function.result, values) if values else None)

@@ -1,5 +1,7 @@
 """Operations on views. Products and solves call the user's library; the rest are loops of our own."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from enzympy.ir import types
@@ -142,36 +144,48 @@ class Algebra:
             with self.b.when(vector.conjugated), vector.places() as place:
                 vector[place] = vector[place].conjugate()
 
+    def oriented(self, target: View, factor: Number, left: View, right: View) -> tuple[Number, View, View]:
+        """The outer product of two vectors as factor * x * y^T, in terms of what the target stores."""
+        flip = target.conjugated
+        x, y = left.conjugate(flip), right.conjugate().conjugate(flip)
+        return factor.conjugate(flip), y.or_else(target.flipped, x), x.or_else(target.flipped, y)
+
     def add_outer(self, target: View, factor: Number, left: View, right: View) -> None:
         """target += factor * left * right^H, as an adjoint: a symmetric target gets both triangles."""
         b, is_vector = self.b, left.kind is Kind.VECTOR
         if target.kind is Kind.GENERAL and is_vector:
-            flip = target.conjugated
-            x, y = left.conjugate(flip), right.conjugate().conjugate(flip)
-            x, y = self._plain(y.or_else(target.flipped, x)), self._plain(x.or_else(target.flipped, y))
-            arrays = *_passed(x), *_passed(y), *_passed(target)
-            self.naming.call(
-                b, "ger" + "u" * (target.parts > 1), *target.stored, factor.conjugate(flip), *arrays
-            )
+            factor, x, y = self.oriented(target, factor, left, right)
+            arrays = *_passed(self._plain(x)), *_passed(self._plain(y)), *_passed(target)
+            self.naming.call(b, "ger" + "u" * (target.parts > 1), *target.stored, factor, *arrays)
         elif target.kind is Kind.GENERAL:
             self.multiply(target, factor, left, right.adjoint)
         else:
+            is_single = YES if is_vector else b.compare("eq", left.columns, 1)
+            with b.when(is_single):
+                self._add_triangle(target, lambda row, column: factor * left[row, ZERO] * right[column, ZERO])
             if not is_vector:
-                self.multiply(whole := self.zeros(target), factor, left, right.adjoint)
+                with b.when(differ(b, is_single, YES)):
+                    self.multiply(whole := self.zeros(target), factor, left, right.adjoint)
+                    self._add_triangle(target, lambda row, column: whole[row, column])
 
-            def term(row: Value, column: Value) -> Number:
-                return factor * left[row, ZERO] * right[column, ZERO] if is_vector else whole[row, column]
-
-            with target.places() as (row, column):
-                target[row, column] += term(row, column)
-                if target.kind is not Kind.TRIANGULAR:
-                    target[row, column] += term(column, row).unless(b.compare("eq", row, column))
+    def _add_triangle(self, target: View, term: Callable[[Value, Value], Number]) -> None:
+        with target.places() as (row, column):
+            target[row, column] += term(row, column)
+            if target.kind is not Kind.TRIANGULAR:
+                target[row, column] += term(column, row).unless(self.b.compare("eq", row, column))
 
     def add_symmetric(self, target: View, factor: Number, left: View, right: View) -> None:
         """target += factor * (left * right^T + right * left^T), in its triangle."""
         flags = Flag("uplo", target.stores_lower), Flag("trans", left.flipped)
         arrays: Arguments = *_passed(left), *_passed(right), self.one, *_passed(target)
         self.naming.call(self.b, "syr2k", *flags, left.rows, left.columns, factor, *arrays)
+
+    @contextmanager
+    def with_its_transpose(self, triangle: View) -> Iterator[View]:
+        """For a while, a triangle plus its transpose: the symmetric matrix with twice its diagonal."""
+        self.scale(triangle.diagonal, self.constant(2))
+        yield triangle.as_kind(Kind.SYMMETRIC, triangle.lower)
+        self.scale(triangle.diagonal, self.constant(0.5))
 
     def apply(self, triangle: View, target: View, inverse: bool = False) -> None:
         """target = triangle * target, or the same with the inverse."""

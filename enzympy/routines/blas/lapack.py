@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from enzympy.ir.constants import number
 from enzympy.ir.types import I1, I32, I64
@@ -10,8 +11,11 @@ from enzympy.ir.values import Value
 from enzympy.routines.blas.numbers import NO, YES, differ
 from enzympy.routines.blas.products import Trsm
 from enzympy.routines.blas.rule import Derivatives, Rule
-from enzympy.routines.blas.views import ZERO, Kind, View
+from enzympy.routines.blas.views import Kind, View
 from enzympy.runtime import tape
+
+BLOCK = 48
+"""The columns of a step. Factorisations go by steps since that takes a fraction of the operations."""
 
 
 class _Lapack(Rule):
@@ -85,22 +89,47 @@ class Trtrs(_Lapack, Trsm):
             super().adjoint(d)
 
 
-class Potrf(_Lapack):
-    """With a = l * l^T, dl = l * half(l^-1 * da * l^-T): the lower triangle, with half the diagonal."""
+class _Step(NamedTuple):
+    """The parts of a matrix in one step of a blocked factorisation."""
+
+    corner: View
+    below: View
+    beside: View
+    rest: View
+    """Loses below * beside, and is then factorised in the same way."""
+
+
+class _Factorization(_Lapack):
+    def outputs_needed(self) -> Sequence[View]:
+        return [self.a]
+
+    @contextmanager
+    def steps(self, a: View, da: View, backwards: bool = False) -> Iterator[tuple[_Step, _Step]]:
+        b, order = self.b, self.order
+        with b.repeat(count := b.binary("udiv", b.add(order, BLOCK - 1), BLOCK)) as index:
+            start = b.mul(b.sub(b.sub(count, 1), index) if backwards else index, BLOCK)
+            size = b.intrinsic("umin", b.sub(order, start), BLOCK)
+            end = b.add(start, size)
+            rows, columns = (((start, size), (end, b.sub(each, end))) for each in (a.rows, a.columns))
+            places = [(row, column, height, width) for column, width in columns for row, height in rows]
+            first, second = (_Step(*(m.as_kind(Kind.GENERAL).block(*at) for at in places)) for m in (a, da))
+            yield first, second
+
+
+class Potrf(_Factorization):
+    """In a corner l * l^T, dl = l * half(l^-1 * da * l^-T): the lower triangle, with half the diagonal."""
 
     def read(self) -> None:
         self.a = self.matrix("a", self.size("n"), self.size("n"), Kind.SYMMETRIC)
 
-    def outputs_needed(self) -> Sequence[View]:
-        return [self.a]
-
     def factors(self, a: View) -> tuple[View, View]:
-        lower = a.or_else(a.lower, a.transposed).as_kind(Kind.TRIANGULAR, YES)
+        lower = _lower(a.or_else(a.lower, a.transposed))
         return lower, lower.transposed
 
     def tangent_after(self, d: Derivatives) -> None:
-        lower, dlower = self.factors(self.a)[0], self.factors(d[self.a])[0]
-        with self.factorization(dlower):
+        whole, dwhole = self.factors(self.a)[0], self.factors(d[self.a])[0]
+        with self.factorization(dwhole), self.steps(whole, dwhole) as (a, da):
+            lower, dlower = _lower(a.corner), _lower(da.corner)
             work = self.copy(dlower)
             with dlower.places() as (row, column):
                 work[column, row] = dlower[row, column]
@@ -110,85 +139,82 @@ class Potrf(_Lapack):
             self.apply(lower, work)
             with dlower.places() as place:
                 dlower[place] = work[place]
+            self.multiply(da.below.transposed, self.minus_one, work, a.below.transposed)
+            self.solve(lower, da.below.transposed)
+            self.add_symmetric(_lower(da.rest), self.minus_one, da.below, a.below)
 
     def adjoint(self, d: Derivatives) -> None:
-        upper, dlower = self.factors(self.after(self.a))[1], self.factors(d[self.a])[0]
-        with self.factorization(dlower):
+        whole, dwhole = self.factors(self.after(self.a))[0], self.factors(d[self.a])[0]
+        with self.factorization(dwhole), self.steps(whole, dwhole, backwards=True) as (a, da):
+            upper, dlower = _lower(a.corner).transposed, _lower(da.corner)
+            with self.with_its_transpose(_lower(da.rest)) as symmetric:
+                self.multiply(da.below, self.minus_one, symmetric, a.below)
+            self.solve(upper, da.below.transposed)
+            self.add_outer(dlower, self.minus_one, da.below.transposed, a.below.transposed)
             self.apply(upper, work := self.copy(dlower))
             self._halve(work)
             self.solve(upper, work)
             self.solve(upper, work.transposed)
             with dlower.places() as (row, column):
-                dlower[row, column] = work[row, column] + work[column, row].unless(
-                    self.b.compare("eq", row, column)
-                )
+                mirrored = work[column, row].unless(self.b.compare("eq", row, column))
+                dlower[row, column] = work[row, column] + mirrored
 
     def _halve(self, work: View) -> None:
         self.fill(work.as_kind(Kind.TRIANGULAR, unit=YES), self.zero)
         self.scale(work.diagonal, self.constant(0.5))
 
 
-class Getrf(_Lapack):
-    """With p * a = l * u and w = l^-1 * p * da * u^-1, the tangents are l * below(w) and upper(w) * u.
+def _lower(matrix: View) -> View:
+    return matrix.as_kind(Kind.TRIANGULAR, YES)
 
-    That is the square corner. A tall matrix has more of l below it, and a wide one more of u beside it.
+
+class Getrf(_Factorization):
+    """In a corner l * u of the permuted matrix, with w = l^-1 * da * u^-1, dl and du are l * w and w * u.
+
+    Each takes only its own triangle of w.
     """
 
     def read(self) -> None:
         self.a = self.matrix("a", self.size("m" if "m" in self.arguments else "n"), self.size("n"))
 
-    def outputs_needed(self) -> Sequence[View]:
-        return [self.a]
-
     def factors(self, a: View) -> tuple[View, View]:
-        corner = a.block(ZERO, ZERO, self.order, self.order)
-        return corner.as_kind(Kind.TRIANGULAR, YES, unit=YES), corner.as_kind(Kind.TRIANGULAR)
-
-    def _rest(self, a: View) -> tuple[View, View]:
-        b, k = self.b, self.order
-        return a.block(k, ZERO, b.sub(a.rows, k), k), a.block(ZERO, k, k, b.sub(a.columns, k))
-
-    @contextmanager
-    def _if_oblong(self) -> Iterator[None]:
-        with self.b.when(self.b.compare("ne", self.a.rows, self.a.columns)):
-            yield
+        return a.as_kind(Kind.TRIANGULAR, YES, unit=YES), a.as_kind(Kind.TRIANGULAR)
 
     def _times_factors(self, lower: View, upper: View, dlower: View, dupper: View) -> None:
-        """dlower = lower * dlower and dupper = dupper * upper, each in its own triangle."""
         for factor, derivative in ((lower, dlower), (upper.transposed, dupper.transposed)):
             self.apply(factor, work := self.copy(derivative))
             with derivative.places() as place:
                 derivative[place] = work[place]
 
     def tangent_after(self, d: Derivatives) -> None:
-        da = d[self.a]
-        (lower, upper), (dlower, dupper) = self.factors(self.a), self.factors(da)
-        (below, beside), (dbelow, dbeside) = self._rest(self.a), self._rest(da)
-        with self.factorization(da):
-            self.permute(da)
-            self.solve(lower, corner := dlower.as_kind(Kind.GENERAL))
-            self.solve(upper.transposed, corner.transposed)
-            self._times_factors(lower, upper, dlower, dupper)
-            with self._if_oblong():
-                self.multiply(dbelow.transposed, self.minus_one, dupper.transposed, below.transposed)
-                self.solve(upper.transposed, dbelow.transposed)
-                self.multiply(dbeside, self.minus_one, dlower, beside)
-                self.solve(lower, dbeside)
+        with self.factorization(d[self.a]):
+            self.permute(d[self.a])
+            with self.steps(self.a, d[self.a]) as (a, da):
+                (lower, upper), (dlower, dupper) = self.factors(a.corner), self.factors(da.corner)
+                self.solve(lower, da.corner)
+                self.solve(upper.transposed, da.corner.transposed)
+                self._times_factors(lower, upper, dlower, dupper)
+                self.multiply(da.below.transposed, self.minus_one, dupper.transposed, a.below.transposed)
+                self.solve(upper.transposed, da.below.transposed)
+                self.multiply(da.beside, self.minus_one, dlower, a.beside)
+                self.solve(lower, da.beside)
+                self.multiply(da.rest, self.minus_one, da.below, a.beside)
+                self.multiply(da.rest, self.minus_one, a.below, da.beside)
 
     def adjoint(self, d: Derivatives) -> None:
-        a, da = self.after(self.a), d[self.a]
-        (lower, upper), (dlower, dupper) = self.factors(a), self.factors(da)
-        (below, beside), (dbelow, dbeside) = self._rest(a), self._rest(da)
-        with self.factorization(da):
-            with self._if_oblong():
-                self.solve(lower.transposed, dbeside)
-                self.add_outer(dlower, self.minus_one, dbeside, beside)
-                self.solve(upper, dbelow.transposed)
-                self.add_outer(dupper, self.minus_one, below.transposed, dbelow.transposed)
-            self._times_factors(lower.transposed, upper.transposed, dlower, dupper)
-            self.solve(lower.transposed, corner := dlower.as_kind(Kind.GENERAL))
-            self.solve(upper, corner.transposed)
-            self.permute(da, backwards=True)
+        with self.factorization(d[self.a]):
+            with self.steps(self.after(self.a), d[self.a], backwards=True) as (a, da):
+                (lower, upper), (dlower, dupper) = self.factors(a.corner), self.factors(da.corner)
+                self.multiply(da.below, self.minus_one, da.rest, a.beside.transposed)
+                self.multiply(da.beside, self.minus_one, a.below.transposed, da.rest)
+                self.solve(lower.transposed, da.beside)
+                self.add_outer(dlower, self.minus_one, da.beside, a.beside)
+                self.solve(upper, da.below.transposed)
+                self.add_outer(dupper, self.minus_one, a.below.transposed, da.below.transposed)
+                self._times_factors(lower.transposed, upper.transposed, dlower, dupper)
+                self.solve(lower.transposed, da.corner)
+                self.solve(upper, da.corner.transposed)
+            self.permute(d[self.a], backwards=True)
 
 
 class _Solve(_Lapack):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from enzympy.routines.blas import batches
 from enzympy.routines.blas.numbers import Number, choose
 from enzympy.routines.blas.rule import Derivatives, Rule
 from enzympy.routines.blas.views import Kind, View
@@ -17,9 +18,9 @@ class _Update(Rule):
     def add_product(self, target: View, factor: Number, left: View, right: View) -> None:
         self.multiply(target, factor, left, right)
 
-    def to_left(self, dleft: View, factor: Number, dc: View, right: View) -> None:
-        """Add the transpose of the product, as a function of `left`, applied to dc."""
-        self.add_outer(dleft, factor, dc, right)
+    def to_left(self, d: Derivatives, dleft: View, factor: Number, right: View) -> None:
+        """Add the transpose of the product, as a function of `left`, applied to the adjoint of c."""
+        batches.add_outer(self, d.direction, dleft, factor, d[self.c], right)
 
     def to_right(self, dright: View, factor: Number, dc: View, left: View) -> None:
         self.multiply(dright, factor, left.adjoint, dc)
@@ -50,7 +51,7 @@ class _Update(Rule):
     def to_factors(self, d: Derivatives, factor: Number) -> None:
         dc, left, right = d[self.c], self.before(self.left), self.before(self.right)
         for dleft in d.of(self.left):
-            self.to_left(dleft, factor, dc, right)
+            self.to_left(d, dleft, factor, right)
         if self.is_active("alpha"):  # One product serves both it and the right factor.
             self.to_right(unscaled := self.zeros(right), self.one, dc, left)
             d.accumulate("alpha", self.inner(right, unscaled))
@@ -126,20 +127,18 @@ class Syr2k(_Update):
     def add_product(self, target: View, factor: Number, left: View, right: View) -> None:
         self.add_symmetric(target, factor, left, right)
 
-    def to_left(self, dleft: View, factor: Number, dc: View, right: View) -> None:
-        self.multiply(dleft, factor, dc, right)
+    def to_left(self, d: Derivatives, dleft: View, factor: Number, right: View) -> None:
+        self.multiply(dleft, factor, d[self.c], right)
 
     def to_right(self, dright: View, factor: Number, dc: View, left: View) -> None:
         self.multiply(dright, factor, dc, left)
 
     def adjoint(self, d: Derivatives) -> None:
-        """The factors need the triangle plus its transpose: the symmetric matrix with twice the diagonal."""
         dc = d[self.c]
         if self.is_active("beta"):
             d.accumulate("beta", self.inner(self.before(self.c), dc))
-        self.scale(dc.diagonal, self.constant(2))
-        self.to_factors(d, self.scalar("alpha"))
-        self.scale(dc.diagonal, self.constant(0.5))
+        with self.with_its_transpose(dc):
+            self.to_factors(d, self.scalar("alpha"))
         self.scale(dc, self.scalar("beta"))
 
 

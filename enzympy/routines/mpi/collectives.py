@@ -98,7 +98,7 @@ class Reduce(_Collective):
     def __init__(self, abi: Abi, arguments: Mapping[str, Value], datatypes: Mapping[str, str]) -> None:
         super().__init__(abi, {**arguments, "receive_count": arguments["send_count"]}, datatypes)
         operations = abi.names(arguments["operation"])
-        self.may_choose = operations != {"op_sum"} and bool(datatypes) and self.parts(SEND) == 1
+        self.may_choose = operations != {"op_sum"}
         if datatypes and operations.isdisjoint(_OPERATIONS) and operations != {None}:
             self.objection = Objection(_OTHER_OPERATION, "gather the values, and combine them in a loop")
 
