@@ -33,6 +33,7 @@ _BEFORE = ("preserve-nvvm", "always-inline")
 # What generated code says when a pointer leads to a function that it has not seen.
 _MEETS_A_STRANGER = re.compile("address is not taken in this module|that it was not built for")
 _ANOTHER_MAY_KNOW = re.compile("not known at compile time|has no body")
+_PASS_THE_FILE = re.compile(r"pass the file that (.*?)(?: to enzympy too)?(?=[,;]|$)")
 _BITCODE = b"BC\xc0\xde"
 _warn_once = cache(warn)
 
@@ -49,6 +50,8 @@ def finish_object(toolchain: Toolchain, name: str, content: bytes, carried: Carr
         except EnzympyError as error:
             if _is_beyond_help(error, unit.module):
                 raise
+            if any("explain" in setting for setting in carried.settings):
+                warn(f"{name} cannot be differentiated by itself, so its report waits for the link")
             return parsed.carrying(carried)
         session.publish()
         carried.state = "open" if _MEETS_A_STRANGER.search(text) else "done"
@@ -161,10 +164,9 @@ class _Session:
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         if isinstance(error, EnzympyError):
             error.reason = LENT.sub("", error.reason)
-            if "the file that" in error.hint:
-                error.hint += (
-                    ". Here, compile that file with enzympy-cc and link its object or static archive"
-                )
+            error.hint = _PASS_THE_FILE.sub(
+                r"compile the file that \1 with enzympy-cc and link it statically", error.hint
+            )
             error.frames = [frame._replace(file=self._find(frame.file)) for frame in error.frames]
             report(error)
             raise Failed from None

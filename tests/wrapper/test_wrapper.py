@@ -123,6 +123,7 @@ def test_an_error_at_the_link_shows_the_source_line(folder):
     printed = shell(script, folder, status=1)
     assert printed.startswith("../model.c:3:10: error: @outside has no body")
     assert "return outside(x);" in printed and "called from @never_called at ../unused.c:5" in printed
+    assert "hint: compile the file that defines it with enzympy-cc" in printed
     assert not os.listdir(folder / "build")
 
 
