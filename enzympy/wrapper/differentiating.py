@@ -93,7 +93,7 @@ def finish_link(
             arguments = [each for each in arguments if not each.value.startswith("-plugin-opt")]
             for unit in from_bitcode:
                 session.adopt(unit, [*(f"-{level}" for level in levels), *command.code_options(), "-fPIC"])
-        session.finish(Library(units, resolve(units, _roots(arguments))))
+        session.finish(Library(units, _definers(units, arguments)))
         session.publish()
         replaced = {
             path: _written(toolchain, path, contents)
@@ -102,7 +102,7 @@ def finish_link(
         }
     paths = {each.argument: replaced.get(os.path.realpath(each.path)) for each in inputs}
     arguments = [Argument(new, language="none") if (new := paths.get(each)) else each for each in arguments]
-    # The derivative of a function that needs no library may need one: that of `fabs`, or of `x * x * x`.
+    # A derivative may call libm where its function does not.
     return arguments + [Argument("-l", "m")] * (not command.has("-r", "-nostdlib", "-nodefaultlibs"))
 
 
@@ -115,10 +115,13 @@ def _read(file: LinkInput, name: str) -> Iterator[Unit]:
         yield Unit(title, data, parsed.carried() if parsed else None, file.is_whole or not is_archive)
 
 
-def _roots(arguments: list[Argument]) -> list[str]:
-    """The symbols that a link needs before it has read anything."""
+def _definers(units: list[Unit], arguments: list[Argument]) -> dict[str, Unit]:
     words = " ".join(word for each in arguments for word in each.words if word != "-Xlinker")
-    return ["main", *re.findall(r"(?<!\S)(?:-u ?|--undefined[= ]|--require-defined[= ])(\S+)", words)]
+    roots = re.findall(r"(?<!\S)(?:-u ?|--undefined[= ]|--require-defined[= ])(\S+)", words)
+    definers = resolve(units, ["main", *roots])
+    for name in re.findall(r"(?<!\S)--?(?:wrap|defsym)[= ]([^\s=]+)", words):  # Calls lead somewhere else.
+        definers.pop(name, None)
+    return definers
 
 
 def _written(toolchain: Toolchain, original: str, units: list[Unit]) -> str:

@@ -127,6 +127,12 @@ def test_an_error_at_the_link_shows_the_source_line(folder):
     assert not os.listdir(folder / "build")
 
 
+def test_a_definition_that_the_linker_bypasses_is_not_differentiated(folder):
+    (folder / "model.c").write_text("double nowhere(double x) { return x; }")
+    printed = shell("enzympy-cc -shared -fPIC model.c unused.c -Wl,--wrap=nowhere", folder, status=1)
+    assert "@nowhere has no body" in printed
+
+
 @pytest.mark.parametrize(
     ("command", "message"),
     [
