@@ -68,6 +68,7 @@ def _guard() -> Any:
     return jit.link(module, exports, {PREFIX + "Stopped": id(Stopped)})
 
 
+@cache
 def stand_in(name: str) -> int | None:
     """The address to link a name to, if it is not to be the process's own."""
     found = (_guard()[f"guard.{own}"] for pattern, own in _STAND_INS.items() if re.fullmatch(pattern, name))

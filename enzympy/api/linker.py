@@ -4,6 +4,7 @@ Each gets a unit of its own, with private copies of what it calls, so that LLVM 
 what has an identity is shared between the units: variables, and functions whose address is taken.
 """
 
+import os
 import re
 from collections.abc import Sequence
 
@@ -30,7 +31,9 @@ _units: list[object] = []
 
 class Linker:
     def __init__(self, module: Module, libraries: Sequence[str]) -> None:
-        jit.load_libraries(libraries)
+        if isinstance(libraries, str):
+            raise TypeError("libraries must be a list")
+        jit.load_libraries([os.fspath(each) for each in libraries])
         variables = {name for name in module.symbols if not module.is_function(name)}
         self._shared = variables | set(Registrations(module).address_taken)
         self._addresses = dict[str, int]()
@@ -80,7 +83,8 @@ class Linker:
                 self._is_linked(name) and not (name in self._shared and unit.has_body(name))
             ):
                 return attributes.declaration(unit, name)
-            is_shared = name in self._shared or re.match(rf"@{PREFIX}\S+ = [\w ]*global ", text)
+            # Generated variables count too: the halves of a derivative must see the same shadow of a global.
+            is_shared = name in self._shared or (text[0] == "@" and unit.variable(name).kind == "global")
             if not is_shared or "available_externally" in text.partition("\n")[0]:
                 return _relinked(unit, name, "internal")
             if self._is_linked(name):

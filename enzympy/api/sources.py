@@ -5,6 +5,7 @@ the reader also returns their signatures; see `Signature`.
 """
 
 import os
+import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,8 +13,11 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple
 
+import click
+
 from enzympy.diagnostics import EnzympyError
 from enzympy.driver.inputs import Input, link_inputs, parse_input, read_input
+from enzympy.driver.report import describe
 from enzympy.llvm.host import LOCK
 from enzympy.wrapper.compiling import respellings
 from enzympy.wrapper.toolchain import SETTING, Failed, Toolchain, read_file
@@ -32,9 +36,20 @@ _FOR_MESSAGES = ("-gline-tables-only", "-fno-discard-value-names")
 
 
 @contextmanager
-def _forking() -> Iterator[None]:
+def describing_errors(inputs: Sequence[Input] = (), module: str = "") -> Iterator[None]:
+    """Give errors the text that the command would print."""
+    try:
+        yield
+    except EnzympyError as error:
+        text = click.unstyle(describe(error, inputs, module))
+        error.args = (re.sub("^enzympy: error: |(?<=: )error: ", "", text, count=1),)
+        raise
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
     """IR is read in a child process. That needs no lock but LLVM's, so other threads are no danger to it."""
-    with LOCK, warnings.catch_warnings():
+    with LOCK, describing_errors(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", r".*\bfork\(\)")
         yield
 
@@ -47,14 +62,14 @@ class Source(NamedTuple):
     signatures: Signatures = MappingProxyType({})
 
     @staticmethod
-    @_forking()
+    @_reading()
     def parse(text: str) -> "Source":
         """Read LLVM IR from a string."""
         found = parse_input(text.encode(), "<string>")
         return Source(found.module, [found])
 
     @staticmethod
-    @_forking()
+    @_reading()
     def read(*paths: FilePath, flags: Sequence[str] = ()) -> "Source":
         """Read and link files of IR, bitcode or source code. `flags` go to the compiler."""
         if not paths:

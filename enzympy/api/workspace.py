@@ -8,16 +8,13 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-import click
-
 from enzympy.analysis.typetree import TypeTree
 from enzympy.api import names, type_rules
 from enzympy.api.gates import Gate
 from enzympy.api.handlers import Call, Handlers, write_rules
 from enzympy.api.linker import Linker
-from enzympy.api.sources import Source
+from enzympy.api.sources import Source, describing_errors
 from enzympy.diagnostics import EnzympyError, Frame
-from enzympy.driver.report import describe
 from enzympy.ir.module import Module
 from enzympy.ir.values import Function
 from enzympy.llvm.host import LOCK
@@ -73,16 +70,12 @@ class Workspace:
 
     @contextmanager
     def working(self) -> Iterator[None]:
-        """For all work on the module. Errors get the text that the command would print."""
-        with LOCK:
+        """For all work on the module."""
+        with LOCK, describing_errors(self.source.inputs, self.source.text):
             limit = sys.getrecursionlimit()
             sys.setrecursionlimit(max(limit, lowering.RECURSION_LIMIT))
             try:
                 yield
-            except EnzympyError as error:
-                text = click.unstyle(describe(error, self.source.inputs, self.source.text))
-                error.args = (re.sub("^enzympy: error: |(?<=: )error: ", "", text, count=1),)
-                raise
             finally:
                 sys.setrecursionlimit(limit)
 

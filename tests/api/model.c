@@ -72,6 +72,18 @@ static double cube(double x) { return x * x * x; }
 void configure(double value) { gain = value, shape = cube; }
 double configured(double x) { return gain * shape(x); }
 
+static double work[16], spare[16];
+double through_globals(const double *x, int n, int steps) {
+  double *from = work, *to = spare;
+  for (int i = 0; i < n; i++) from[i] = x[i];
+  for (int step = 0; step < steps; step++) {
+    for (int i = 0; i < n; i++) to[i] = from[i] * from[i];
+    double *old = from;
+    from = to, to = old;
+  }
+  return from[0];
+}
+
 void noisy(const double *x, double *y, int n) {
   for (int i = 0; i < n; i++) y[i] = x[i] * rand();
 }

@@ -169,6 +169,10 @@ def test_functions_share_their_globals(model):
     assert gradient(2.0) == (20, 30)
 
 
+def test_both_halves_see_one_shadow_of_a_global(model):
+    assert_allclose(model.vjp("through_globals", 0)(X, 2, 3)[1](1)[:2], [8 * X[0] ** 7, 0])
+
+
 def test_marker_calls_inside_a_function(model):
     assert model.value_and_grad("slope", 0)(2.0) == (64, 96)
 
@@ -312,6 +316,7 @@ def test_bad_requests(model, tmp_path):
         (lambda: model.jacobian("noisy")(X, X.copy(), 11), ValueError, "different results"),
         (lambda: model.function("unknown"), enzympy.EnzympyError, "no definition of elsewhere"),
         (lambda: enzympy.load(tmp_path / "bad.c"), enzympy.EnzympyError, "bad.c:1:29: error: use of"),
+        (lambda: enzympy.Source.parse("\nnonsense"), enzympy.EnzympyError, "<string>:2:1: expected"),
         (lambda: enzympy.load(tmp_path / "none.ll"), enzympy.EnzympyError, "No such file"),
     ]:
         with pytest.raises(error, match=message):
