@@ -1,0 +1,3 @@
+from enzympy.infer.cli import main
+
+main()
