@@ -15,6 +15,7 @@ from enzympy.ir.values import Value
 from enzympy.mlir.arrays import NOT_ALLOCATED, Item, View, as_array, dense, row_major
 from enzympy.mlir.emitter import Emitter, index
 from enzympy.mlir.kinds import Kind, MemRef, Shaped, Tensor, Unranked
+from enzympy.mlir.syntax.parser import Op
 from enzympy.mlir.unit import Callee, Unit, bundle, bundle_type, unbundle
 
 C_INTERFACE = "_mlir_ciface_"
@@ -109,6 +110,12 @@ def export(unit: Unit, callee: Callee, name: str, c_interface: bool = False, lin
         if whole and by_pointer:
             b.store(whole, b.function.parameters[0], whole.type.align)
         b.ret(None if by_pointer else whole)
+
+
+def call_declared(declaration: Op, callee: Callee, b: Emitter, arguments: Sequence[Item]) -> list[Item]:
+    c_interface = "llvm.emit_c_interface" in declaration.facts
+    name = C_INTERFACE * c_interface + callee.name
+    return call_outside(b, name, callee.inputs, callee.outputs, arguments, c_interface)
 
 
 def call_outside(

@@ -11,10 +11,13 @@ from collections.abc import Iterable
 from xdsl.dialects import builtin
 from xdsl.ir import Block, Region, SSAValue
 
+from enzympy.mlir.syntax.attributes import Splat
 from enzympy.mlir.syntax.parser import Op, ops_of
 
 _NEED_ONLY_SIZES = ("tensor.dim", "tensor.rank")
 _FREE_TO_REPEAT = ("tensor.splat", "tensor.empty")
+_KEEP_MEMORY = ("tensor.cast", "tensor.extract_slice")
+"""Their result may be deferred, and then refers to the memory of their operand."""
 _RUN_ONCE = ("scf.if", "affine.if", "scf.index_switch", "scf.execute_region")
 
 
@@ -25,14 +28,6 @@ def _is_pointwise(op: Op) -> bool:
 def _readers(value: SSAValue) -> list[Op]:
     users = (use.operation for use in value.uses)
     return [op for op in users if isinstance(op, Op) and op.name not in _NEED_ONLY_SIZES]
-
-
-def is_splat(op: Op) -> bool:
-    value = op.facts.get("value")
-    if not isinstance(value, builtin.DenseIntOrFPElementsAttr) or not len(value):
-        return False
-    data = value.data.data
-    return data == data[: len(data) // len(value)] * len(value)
 
 
 class Lifetimes:
@@ -54,16 +49,14 @@ class Lifetimes:
         if not isinstance(result.type, builtin.TensorType):
             return isinstance(result.type, builtin.UnrankedTensorType) and op.name == "tensor.cast"
         readers, rank = _readers(result), result.type.get_num_dims()
-        if op.name in _FREE_TO_REPEAT or is_splat(op):
-            return all(reader.name != "tensor.cast" for reader in readers)
+        if op.name in _FREE_TO_REPEAT or isinstance(op.facts.get("value"), Splat):
+            return all(reader.name not in _KEEP_MEMORY for reader in readers)
         loops = {self._loop_of(op, reader, rank) for reader in readers}
-        if op.name == "tensor.extract_slice" and op.operands:
-            # A source that lives longer could no longer be updated in place.
-            source_is_only_read = all(
-                _is_pointwise(each) or each.name.startswith("tensor.extract")
-                for each in _readers(op.operands[0])
-            )
-            return source_is_only_read and None not in loops
+        if op.name == "tensor.extract_slice" and op.operands and None not in loops:
+            # While its slice is still to be read, the source could not be updated in place.
+            end = max((loop.position for loop in loops if loop), default=0)
+            between = (each for each in _readers(op.operands[0]) if op.position < each.position < end)
+            return all(_is_pointwise(each) or each.name.startswith("tensor.extract") for each in between)
         if not _is_pointwise(op) or len(loops) != 1 or not (loop := loops.pop()):
             return False
         self._computed_by[op] = loop
@@ -72,7 +65,8 @@ class Lifetimes:
     def _loop_of(self, op: Op, reader: Op, rank: int) -> Op | None:
         if _is_pointwise(reader) and reader.parent is op.parent and len(reader.results) == 1:
             return self._computed_by.get(reader, reader)
-        around, depth = reader.parent_op() and reader, 0
+        around: Op | None = reader
+        depth = 0
         while around and around.parent is not op.parent:
             outer = around.parent_op()
             around = outer if isinstance(outer, Op) else None

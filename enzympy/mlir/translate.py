@@ -81,18 +81,21 @@ def _attributes_for(processor: str) -> str:
 def _read(source: Source, processor: str = "") -> Unit:
     """A unit that has every function of the file, and exports none of the `func` dialect."""
     top, unit = parse(source, FORMATS), Unit(source, processor)
-    sys.setrecursionlimit(
-        max(sys.getrecursionlimit(), 200_000)
-    )  # Formulas and blocks are followed recursively.
-    for op in _flattened(top):
-        with unit.errors_at(op):
-            _declare(unit, op)
-    for name, op in unit.definitions.items():
-        with unit.errors_at(op):
-            if op.name in _GLOBALS:
-                define_global(unit, op)
-            else:
-                _define(unit, op, unit.callees[name])
+    for step in (_name, _declare):  # Names of our own are chosen once all of the user's are known.
+        for op in _flattened(top):
+            with unit.errors_at(op):
+                step(unit, op)
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(limit, 200_000))  # Chains of formulas and of blocks are followed recursively.
+    try:
+        for name, op in unit.definitions.items():
+            with unit.errors_at(op):
+                if op.name in _GLOBALS:
+                    define_global(unit, op)
+                else:
+                    _define(unit, op, unit.callees[name])
+    finally:
+        sys.setrecursionlimit(limit)
     return unit
 
 
@@ -112,11 +115,7 @@ def text_of(unit: Unit) -> str:
 
 
 def is_defined_in_func(op: Op) -> bool:
-    return op.name == "func.func" and _has_body(op)
-
-
-def _has_body(op: Op) -> bool:
-    return any(region.blocks for region in op.regions)
+    return op.name == "func.func" and op.has_body
 
 
 def _is_in_library(name: str) -> bool:
@@ -141,7 +140,7 @@ def check_name(name: str) -> None:
         raise EnzympyError(f"the name {name!r} is not supported")
 
 
-def _declare(unit: Unit, op: Op) -> None:
+def _name(unit: Unit, op: Op) -> None:
     if op.name not in _FUNCTIONS + _GLOBALS:
         raise EnzympyError(f"`{op.name}` must stand inside a function")
     check_name(name := op.fact("sym_name", str))
@@ -150,10 +149,13 @@ def _declare(unit: Unit, op: Op) -> None:
         hint = "put each part between `// -----` in a file of its own" * ("// -----" in unit.source.text)
         raise EnzympyError(f"@{name} is already defined in line {line}", hint=hint)
     unit.definitions[name] = op
-    if op.name != "func.func" or (_has_body(op) and not _is_in_library(name)):
+    if op.name != "func.func" or (op.has_body and not _is_in_library(name)):
         unit.module.symbols[name] = ""
+
+
+def _declare(unit: Unit, op: Op) -> None:
     if op.name in _FUNCTIONS:
-        is_llvm = op.name == "llvm.func"
+        name, is_llvm = op.fact("sym_name", str), op.name == "llvm.func"
         signature = (
             op.fact("function_type", LLVMFunctionType).data[0]
             if is_llvm
@@ -169,6 +171,7 @@ def _define(unit: Unit, op: Op, callee: Callee) -> None:
     attributes = op.facts.get("arg_attrs") or [{}] * len(callee.inputs)
     if passed := {"llvm.byval", "llvm.sret"} & {key for each in attributes for key in each}:
         raise EnzympyError(f"`{min(passed)}` is not supported", hint="pass a plain pointer")
+    marks = '"enzyme_inactive"' * op.is_inactive
 
     def fill(b: Emitter, arguments: list[Item]) -> list[Item]:
         for kind, argument, own in zip(callee.inputs, arguments, attributes, strict=True):
@@ -179,23 +182,21 @@ def _define(unit: Unit, op: Op, callee: Callee) -> None:
         return body.run(op.regions[0], callee.inputs, arguments, exit, callee.outputs, borrows=True)
 
     if op.name == "func.func":
-        c_interface = "llvm.emit_c_interface" in op.facts
-        name = abi.C_INTERFACE * c_interface + callee.name
-        outside = partial(
-            abi.call_outside,
-            target=name,
-            inputs=callee.inputs,
-            outputs=callee.outputs,
-            c_interface=c_interface,
+        unit.define(
+            callee, fill if op.has_body else partial(abi.call_declared, op, callee), "internal", marks
         )
-        unit.define(callee, fill if _has_body(op) else lambda b, items: outside(b, arguments=items))
-    elif _has_body(op):
+    elif op.has_body:
         linkage = str(op.facts.get("linkage"))
-        unit.define(callee, fill, linkage.replace("private", "internal") if linkage in _LINKAGES else "")
+        unit.define(
+            callee, fill, linkage.replace("private", "internal") if linkage in _LINKAGES else "", marks
+        )
     else:
         declared = Function(
             callee.name, bundle_type(parts_of(callee.outputs)), map(Parameter, parts_of(callee.inputs))
         )
+        for parameter, own in zip(declared.parameters, attributes, strict=True):
+            parameter.attributes = " ".join(each for each in ("signext", "zeroext") if f"llvm.{each}" in own)
+        declared.suffix = marks
         declared.variadic = op.fact("function_type", LLVMFunctionType).data[1]
         unit.module.define(declared)
 
@@ -207,7 +208,7 @@ def _wrapped(unit: Unit, wrap: Wrap) -> Callee:
         derivative = requests.derivative(unit, wrap.request(unit))
     if declared and (declared.name != "func.func" or wrap.name != wrap.function):
         with unit.errors_at(declared):
-            if declared.name != "func.func" or _has_body(declared):
+            if declared.name != "func.func" or declared.has_body:
                 raise EnzympyError(
                     f"@{wrap.name} is already defined", hint="give --enzyme-wrap another `outfn`"
                 )

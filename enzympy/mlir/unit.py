@@ -117,9 +117,10 @@ class Unit:
         yield Emitter(self.module, function, self.source.name, self.place)
         self.module.define(function)
 
-    def define(self, callee: Callee, fill: Fill, linkage: str = "internal") -> Callee:
+    def define(self, callee: Callee, fill: Fill, linkage: str = "internal", marks: str = "") -> Callee:
         result = bundle_type(parts_of(callee.outputs))
         with self.function(callee.symbol, callee.name, result, parts_of(callee.inputs), linkage) as b:
+            b.function.suffix += marks and f" {marks}"
             arguments = join_all(b, callee.inputs, b.function.parameters)
             for kind, argument in zip(callee.inputs, arguments, strict=True):
                 if isinstance(kind, Tensor):

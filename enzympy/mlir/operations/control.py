@@ -56,7 +56,10 @@ def call(s: Step) -> list[Item]:
     callee = s.unit.callee(s.op.fact("callee", str))
     require_kinds(f"the operands for @{callee.name}", s.remaining, callee.inputs)
     require_kinds(f"the results from @{callee.name}", s.results, callee.outputs)
-    return callee.call(s.b, [s.lent() for _ in callee.inputs])
+    op, arguments = s.unit.definitions[callee.name], [s.lent() for _ in callee.inputs]
+    if op.name == "func.func" and not op.has_body and not op.is_inactive:  # A refusal then points here.
+        return abi.call_declared(op, callee, s.b, arguments)
+    return callee.call(s.b, arguments)
 
 
 @operation("func.constant", "value:symbol : R")

@@ -129,7 +129,21 @@ def fill(s: Step) -> None:
     s.b.clear(target, size).set_operand(1, byte)
 
 
+@operation("llvm.intr.stacksave", ": R")
+def save_stack(s: Step) -> Value:
+    return s.b.call("llvm.stacksave.p0", PTR)
+
+
+@operation("llvm.intr.stackrestore", "%:")
+def restore_stack(s: Step) -> None:
+    s.b.call("llvm.stackrestore.p0", VOID, _pointer(s))
+
+
 @operation("llvm.intr.lifetime.start llvm.intr.lifetime.end llvm.intr.assume", "%:")
+@operation(
+    "llvm.intr.dbg.value llvm.intr.dbg.declare", "variable:any << #llvm.di_expression text:angled >> = %:"
+)
+@operation("llvm.intr.dbg.label", "label:any")
 def hint(s: Step) -> None:
     for _ in s.remaining:
         s.value()

@@ -41,6 +41,7 @@ REDUCTIONS = {
     "ori": "or",
     "xori": "xor",
 }
+_ACCESSES = ("memref.load", "memref.store", "memref.copy", "affine.load", "affine.store")
 _ATOMIC_NAMES = {"maximum": "fmaximum", "minimum": "fminimum", "maxnum": "fmax", "minnum": "fmin"}
 _ATOMIC_NAMES |= {"smax": "max", "smin": "min"}
 
@@ -71,9 +72,11 @@ def alloca(s: Step) -> View:
 
 
 def stack(s: Step, element: types.Type, count: Value) -> Value:
-    """A loop of `scf` or `affine` gives its memory back after each iteration, so one slot serves."""
-    known, region = integer_of(count), s.op.parent_region()
-    if known is not None and region and s.op.parent is region.blocks[0]:
+    """One slot serves all iterations of a loop, unless the memory may be handed from one to the next."""
+    known, owner = integer_of(count), s.op.parent_op()
+    runs_once = owner and owner.name.endswith(".func") and s.op.parent is owner.regions[0].blocks[0]
+    stays = all(use.operation.name in _ACCESSES for use in s.op.results[0].uses)
+    if known is not None and (runs_once or stays):
         memory = s.b.local(types.array(known, element))
     else:
         memory = s.b.insert(Instruction("alloca", PTR, [count]))

@@ -33,8 +33,11 @@ def _formula(s: Step, source: Array) -> Formula:
 # Making tensors
 
 
-@operation("tensor.empty bufferization.alloc_tensor", "( %* ) : R")
+@operation("tensor.empty", "( %* ) : R")
+@operation("bufferization.alloc_tensor", "( %* ) << copy ( % ) >> : R")
 def empty(s: Step) -> Formula:
+    if s.op.name != "tensor.empty" and s.remaining and isinstance(s.remaining[0], Tensor):
+        return _formula(s, s.tensor())
     return Formula(s.result(Tensor).element.type, dynamic_sizes(s), None)
 
 

@@ -1,5 +1,6 @@
 """Types and attributes that xDSL lacks or misreads, and attributes as plain Python values."""
 
+import re
 from typing import Any, cast
 
 from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
@@ -20,6 +21,7 @@ FLOATS = {"bf16": types.BFLOAT, "f16": types.HALF, "f32": types.FLOAT, "f64": ty
 RESOURCES = builtin.Builtin.get_interface(OpAsmDialectInterface) or OpAsmDialectInterface()
 """The data of `dense_resource` attributes, which stands at the end of a file."""
 
+_SPLAT = re.compile(r'<\s*[^\s\[">]')
 _OPERATORS = {kind.get_token(): kind for kind in AffineBinaryOpKind}
 
 
@@ -54,6 +56,24 @@ class LLVMFunctionType(Data[tuple[builtin.FunctionType, bool]], TypeAttribute):
         outputs = [] if result == LLVMType(VOID) else [result]
         inputs = [each for each in listed if each is not None]
         return builtin.FunctionType.from_lists(inputs, outputs), len(inputs) < len(listed)
+
+    def print_parameter(self, printer: Printer) -> None:
+        printer.print_string(f"<{self.data[0]}>")
+
+
+@irdl_attr_definition
+class Splat(Data[tuple[Any, Any]]):
+    """A dense attribute whose elements are all the same: one of them, and the type."""
+
+    name = "builtin.splat"
+
+    @property
+    def type(self) -> Any:
+        return self.data[1]
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> tuple[Any, Any]:
+        parser.raise_error("unknown attribute")
 
     def print_parameter(self, printer: Printer) -> None:
         printer.print_string(f"<{self.data[0]}>")
@@ -102,6 +122,19 @@ class AttributeParser(Parser):
             self.raise_error("expected '<'")
         return self._parse_dialect_symbol_body()
 
+    def parse_dense_int_or_fp_elements_attr(self, type: Any) -> Any:
+        """xDSL would spell out each element of a splat."""
+        if not _SPLAT.match(self.lexer.input.content, self.pos):
+            return super().parse_dense_int_or_fp_elements_attr(type)
+        with self.in_angle_brackets():
+            literal = self._parse_tensor_literal_element()
+        if type is None:
+            self.parse_characters(":")
+            type = self._parse_dense_literal_type()
+        element = type.element_type
+        rounded = element.unpack(element.pack([literal.to_type(self, element)]), 1)[0]
+        return Splat((rounded, type))
+
     def resource(self, type_: builtin.ShapedType) -> builtin.DenseResourceAttr:
         """The rest of a `dense_resource<name>` whose type is known."""
         with self.in_angle_brackets():
@@ -147,12 +180,12 @@ class AttributeParser(Parser):
     def _llvm_type(self, name: str) -> TypeAttribute:
         if name not in ("ptr", "void", "array", "struct", "func"):
             self.raise_error(f"the type `{self.upcoming}` is not supported")
-        self._consume_token()
+        start = self._consume_token().span
         if name == "func":
             return LLVMFunctionType(LLVMFunctionType.parse_parameter(self))
         if name in ("ptr", "void"):
             if self.upcoming == "<" and self.angled_text().strip().isdigit():
-                self.raise_error("pointers into other address spaces are not supported")
+                self.raise_error("pointers into other address spaces are not supported", start)
             return LLVMType(PTR if name == "ptr" else VOID)
         with self.in_angle_brackets():
             if name == "array":
@@ -198,6 +231,8 @@ def plain(attribute: Attribute) -> Any:
 
 def elements(attribute: object) -> list[Any]:
     """The numbers of a dense attribute or a list, row by row. A complex number is a pair."""
+    if isinstance(attribute, Splat):
+        return [attribute.data[0]] * int(attribute.type.element_count())
     if isinstance(attribute, builtin.DenseResourceAttr):
         if not (blob := RESOURCES.lookup(attribute.resource_handle.data)):
             raise EnzympyError("the file lacks the data of this resource", hint="print it without eliding")

@@ -67,6 +67,7 @@ _ATTRIBUTES: dict[str, Callable[[OpParser, Draft], Any]] = {
     "any": lambda p, draft: plain(p.parse_attribute()),
     "typed": _typed_attribute,
     "signature": _signature,
+    "angled": lambda p, draft: p.angled_text(),
     "word": lambda p, draft: p.parse_identifier_or_str_literal(),
     "symbol": lambda p, draft: p.parse_symbol_name().data,
     "int": lambda p, draft: p.parse_integer(),

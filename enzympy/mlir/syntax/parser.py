@@ -1,6 +1,7 @@
 """Reads a file into operations that look alike whichever syntax they were written in."""
 
 import re
+import struct
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -30,6 +31,8 @@ _BARE_NAMES = {
     **{name: f"builtin.{name}" for name in ("module", "unrealized_conversion_cast")},
 }
 _PROPERTIES = re.compile(r"<\s*(?:(\{)|\w)")
+_WELL_QUOTED = re.compile(r'(?:[^"/]++|//.*+|/|"(?:[^"\\\n\v\f]++|\\["nt\\]|\\[0-9a-fA-F]{2})*+")*+')
+_PRINTER = re.compile(r"print(Memref\w+|B?[FIU]\d+|Newline|Comma|Open|Close|String)")
 _UNKNOWN = builtin.NoneType()
 
 
@@ -54,6 +57,16 @@ class Op(Operation):
         )
         op.facts = draft.facts
         return op
+
+    @property
+    def has_body(self) -> bool:
+        return any(region.blocks for region in self.regions)
+
+    @property
+    def is_inactive(self) -> bool:
+        """A function that no derivative passes through: it is marked so, or is one of MLIR's for printing."""
+        is_marked = "enzyme_inactive" in self.facts or "enzyme_inactive" in str(self.facts.get("passthrough"))
+        return is_marked or bool(not self.has_body and _PRINTER.fullmatch(self.fact("sym_name", str)))
 
     def fact(self, name: str, kind: type[T], default: T | None = None) -> T:
         found = self.facts.get(name, default)
@@ -243,13 +256,16 @@ class OpParser(AttributeParser):
 
 def parse(source: Source, formats: Mapping[str, Format]) -> list[Op]:
     """The operations at the top of a file."""
+    # On a malformed string, xDSL's lexer takes exponential time.
+    if (end := _WELL_QUOTED.match(source.text)) and end.end() < len(source.text):
+        raise source.located(EnzympyError("this string does not end, or has an unknown escape"), end.end())
     parser = None
     try:
         parser = OpParser(source, formats)
         return ops_of(parser.parse_module().body.block)
     except ParseError as error:
         reason, position = error.msg[0].lower() + error.msg[1:].rstrip("!."), error.span.start
-    except (VerifyException, ArithmeticError, NotImplementedError, ValueError) as error:
+    except (VerifyException, ArithmeticError, NotImplementedError, ValueError, struct.error) as error:
         reason, position = str(error), parser.pos if parser else 0
     except RecursionError:
         reason, position = "brackets nest too deeply", parser.pos if parser else 0

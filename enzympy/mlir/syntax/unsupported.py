@@ -1,9 +1,9 @@
 """What to tell the user about an operation that we do not translate."""
 
 from collections.abc import Collection
+from difflib import get_close_matches
 
 from enzympy.diagnostics import EnzympyError
-from enzympy.driver.suggest import did_you_mean
 
 _BUFFERIZE = '--one-shot-bufferize="bufferize-function-boundaries allow-unknown-ops"'
 _LINALG = f"{_BUFFERIZE} --convert-linalg-to-loops"
@@ -32,12 +32,15 @@ def unsupported(name: str, supported: Collection[str]) -> EnzympyError:
         hint = f"lower it first: mlir-opt --allow-unregistered-dialect {LOWERINGS[dialect]}"
     elif dialect == "stablehlo":
         hint = f"lower it first: stablehlo-opt --stablehlo-legalize-to-linalg, and then mlir-opt {_LINALG}"
+    elif dialect in ("enzyme", name):
+        hint = ""
     else:
         hint = "lower the file to LLVM IR with mlir-opt --convert-to-llvm and mlir-translate --mlir-to-llvmir"
-    if any(each.startswith(f"{dialect}.") for each in supported) or "." not in name:
-        siblings = [each for each in supported if each.startswith(f"{dialect}.") or "." not in name]
-        nearest = did_you_mean(name, siblings)
-        hint = (
-            nearest if dialect == "enzyme" or "." not in name else f"{nearest} Or {hint}" if nearest else hint
-        )
+    siblings = {
+        each.rpartition(".")[2]: each
+        for each in supported
+        if each.startswith(f"{dialect}.") or dialect == name
+    }
+    for nearest in get_close_matches(name.rpartition(".")[2], siblings, 1, 0.75):
+        hint = f"did you mean `{siblings[nearest]}`?" + f" If not, {hint}" * bool(hint)
     return EnzympyError(f"the operation `{name}` is not supported", hint=hint)

@@ -1,5 +1,10 @@
 llvm.mlir.global internal constant @factors(dense<[2.0, -0.5]> : tensor<2xf64>) : !llvm.array<2 x f64>
-llvm.mlir.global internal @offset(0.25 : f64) {addr_space = 0 : i32} : f64
+llvm.mlir.global internal @offset() {addr_space = 0 : i32} : !llvm.struct<(f64, ptr)> {
+  %blank = llvm.mlir.zero : !llvm.struct<(f64, ptr)>
+  %quarter = llvm.mlir.constant(0.25 : f64) : f64
+  %filled = llvm.insertvalue %quarter, %blank[0] : !llvm.struct<(f64, ptr)>
+  llvm.return %filled : !llvm.struct<(f64, ptr)>
+}
 llvm.func @hypot(f64, f64) -> f64
 
 llvm.func internal @weighted(%pair: !llvm.ptr {llvm.noundef}, %n: i64) -> (f64 {llvm.noundef}) {

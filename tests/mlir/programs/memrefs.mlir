@@ -92,3 +92,26 @@ func.func @returned(%x: memref<?xf64>) -> memref<?xf64> {
   }
   return %out : memref<?xf64>
 }
+
+// The memory of one iteration is still read in the next.
+func.func @handed_on(%x: f64, %n: index) -> f64 {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %first = memref.alloca() : memref<f64>
+  memref.store %x, %first[] : memref<f64>
+  %last, %count = scf.while (%old = %first, %i = %c0) : (memref<f64>, index) -> (memref<f64>, index) {
+    %more = arith.cmpi ult, %i, %n : index
+    scf.condition(%more) %old, %i : memref<f64>, index
+  } do {
+  ^bb0(%old: memref<f64>, %i: index):
+    %new = memref.alloca() : memref<f64>
+    memref.store %x, %new[] : memref<f64>
+    %before = memref.load %old[] : memref<f64>
+    %product = arith.mulf %before, %x : f64
+    memref.store %product, %new[] : memref<f64>
+    %next = arith.addi %i, %c1 : index
+    scf.yield %new, %next : memref<f64>, index
+  }
+  %result = memref.load %last[] : memref<f64>
+  return %result : f64
+}

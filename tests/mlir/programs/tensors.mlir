@@ -119,3 +119,19 @@ func.func @branches(%x: tensor<4xf64>, %n: index) -> tensor<4xf64> {
 ^last(%result: tensor<4xf64>):
   return %result : tensor<4xf64>
 }
+
+func.func @diffusion(%x: tensor<6xf64>, %n: index) -> tensor<6xf64> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %halves = arith.constant dense<0.5> : tensor<6xf64>
+  %last = scf.for %step = %c0 to %n step %c1 iter_args(%u = %x) -> tensor<6xf64> {
+    %half = tensor.extract_slice %halves[1] [4] [1] : tensor<6xf64> to tensor<4xf64>
+    %left = tensor.extract_slice %u[0] [4] [1] : tensor<6xf64> to tensor<4xf64>
+    %right = tensor.extract_slice %u[2] [4] [1] : tensor<6xf64> to tensor<4xf64>
+    %product = arith.mulf %left, %right : tensor<4xf64>
+    %inner = arith.addf %product, %half : tensor<4xf64>
+    %next = tensor.insert_slice %inner into %u[1] [4] [1] : tensor<4xf64> into tensor<6xf64>
+    scf.yield %next : tensor<6xf64>
+  }
+  return %last : tensor<6xf64>
+}
