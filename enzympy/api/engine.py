@@ -75,10 +75,13 @@ class Engine(Workspace):
         self._functions: dict[str, Generated] = {}
         self._derived: dict[object, str] = {}
         """The functions that are made by other means than a `Request`."""
+        self._traces: dict[object, Generated] = {}
+        self._registrations: list[Callable[[Engine], None]] = []
 
     def clear(self) -> None:
         super().clear()
         self._derived.clear()
+        self._traces.clear()
 
     def set_flag(self, name: str, value: bool | int | str = True) -> None:
         """Set one of Enzyme's command-line flags, such as `enzyme-fast-math`."""
@@ -146,7 +149,8 @@ class Engine(Workspace):
             lanes = tuple([True] * len(target.parameters) if vector is None else vector)
             _check_request(target, lanes, width)
             if (key := (target.name, width, lanes)) not in self._derived:
-                self._derived[key] = self._lowered(lambda: hosts.batch(self.module, target, width, lanes))
+                with self.transaction():
+                    self._derived[key] = self.declaration(hosts.batch(self.module, target, width, lanes)).name
             return self._wrap(self._derived[key])
 
     def trace(
@@ -163,21 +167,24 @@ class Engine(Workspace):
         `interface` lists the 13 functions of the trace interface. If it is True, each call ends with a table.
         """
         with self.working():
-            target = self._target(function)
-            key = (target.name, mode, active and tuple(active), active is None, str(interface))
-            if key not in self._derived:
-                table = interface if isinstance(interface, bool) else self._table("interface", interface, 13)
-                self._derived[key] = self._lowered(
-                    lambda: hosts.trace(self.module, target, mode, active, table)
-                )
-            return self._wrap(self._derived[key])
+            key = (function, mode, active if active is None else tuple(active), str(interface))
+            if key not in self._traces:
+                # Once marker calls are replaced, a model only draws. So each trace starts from the source.
+                other = Engine(self.source, self.options, user=self.user)
+                other._linker = self._linker
+                for register in self._registrations:
+                    register(other)
+                model = other.module.declaration(names.find_function(other.module, function))
+                table = interface if isinstance(interface, bool) else other._table("interface", interface, 13)
+                self._traces[key] = other.function(hosts.trace(other.module, model, mode, active, table))
+            return self._traces[key]
 
     def analyze(self, function: str, activities: Activities = None, **settings: Unpack[Settings]) -> Analysis:
         """Types and activity, for each value of the function as it was written."""
         with self.working():
             name = self._target(function).name
             request = self._request(function, activities, settings, Mode.FORWARD)
-            found, listings = as_written.analyze(self.verified(), request, self.options)
+            found, listings = as_written.analyze(self.verified(), request, self.hooked)
             return next(Analysis(found, each, lines) for each, lines in listings.items() if each.name == name)
 
     def ir(self, passes: str = "enzyme", llvm_version: int = NEWEST) -> str:
@@ -188,7 +195,7 @@ class Engine(Workspace):
             module = Module(self.verified())
             for name in self._functions:
                 module.symbols[name] = module.symbols[name].replace("define internal", "define", 1)
-            return respell(Pipeline(self.options).run(str(module), parse_pipeline(passes)), llvm_version)
+            return respell(Pipeline(self.hooked).run(str(module), parse_pipeline(passes)), llvm_version)
 
     # Rules
 
@@ -201,7 +208,9 @@ class Engine(Workspace):
         reverse: Handler | None = None,
     ) -> None:
         """Differentiate the calls of a function by handlers, each of which is given a `Site`."""
-        with self._registering():
+        with self._registering(
+            lambda other: other.register(callee, forward=forward, augmented=augmented, reverse=reverse)
+        ):
             name, handlers = self._callee(callee), Handlers(forward, augmented, reverse)
             for mode, key in ((Mode.FORWARD, "register_derivative"), (Mode.REVERSE, "register_gradient")):
                 if handlers.cover(mode):
@@ -215,23 +224,24 @@ class Engine(Workspace):
 
     def register_inactive(self, callee: str) -> None:
         """No derivative passes through this function."""
-        with self._registering():
+        with self._registering(lambda other: other.register_inactive(callee)):
             self._register("inactivefn", self._callee(callee))
 
     def register_allocator(self, allocate: str, free: str, size: int = 0) -> None:
         """`allocate` returns as many fresh bytes as its argument `size` says, and `free` takes just them."""
-        with self._registering():
+        with self._registering(lambda other: other.register_allocator(allocate, free, size)):
             self._register("allocation_like", allocate, size, text(self.module, "-1").name, free)
 
     def register_types(self, callee: str, rule: TypeRule) -> None:
         """Let type analysis ask a rule, which is given a `TypedCall`, about the calls of a function."""
-        with self._registering():
+        with self._registering(lambda other: other.register_types(callee, rule)):
             self.type_rules[self._callee(callee)] = rule
 
     @contextmanager
-    def _registering(self) -> Iterator[None]:
+    def _registering(self, again: "Callable[[Engine], None]") -> Iterator[None]:
         with self.working(), self.transaction():
             yield
+        self._registrations.append(again)
         self.clear()
 
     def _callee(self, name: str) -> str:
@@ -263,10 +273,6 @@ class Engine(Workspace):
 
     def _wrap(self, name: str, request: Request | None = None) -> Generated:
         return self._functions.setdefault(name, Generated(self, name, request))
-
-    def _lowered(self, add_host: Callable[[], str]) -> str:
-        with self.transaction():
-            return self.declaration(add_host()).name
 
     def _target(self, function: str | Generated) -> Function:
         """Code that is to be transformed again is generated without the shortcuts that would spoil it."""

@@ -1,6 +1,5 @@
 """A module that grows: the state behind an `Engine`, and the steps that all of its requests share."""
 
-import re
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
@@ -33,23 +32,11 @@ from enzympy.passes.typeanalysis import Types
 from enzympy.pipeline import Pipeline
 from enzympy.rules.library import Role
 
-_REQUEST = re.compile(
-    "__enzyme_(autodiff|fwd|error_estimate|augmentfwd|reverse|batch|truncate_|expand_mem|todense"
-    "|trace|condition|likelihood)"
-)
-
 
 class Workspace:
     def __init__(self, source: Source, options: Options | None, libraries: Sequence[str], user: Any) -> None:
         self.source, self.user = source, user
-        self._listeners = options or Options(warn=warnings.warn)
-        """Has the callbacks that ours pass on to."""
-        self.options = replace(
-            self._listeners,
-            on_types=self._on_types,
-            on_activities=self._on_activities,
-            on_tape=lambda *plan: self._listeners.on_tape(*plan),
-        )
+        self.options = options or Options(warn=warnings.warn)
         self.handlers: dict[str, Handlers] = {}
         self.type_rules: dict[str, type_rules.TypeRule] = {}
         self.assumed: dict[str, dict[int | None, TypeTree]] = {}
@@ -59,14 +46,24 @@ class Workspace:
             self._open(source.text)
             self._linker = Linker(self.module, libraries)
 
+    @property
+    def hooked(self) -> Options:
+        """The options, with the callbacks through which this takes part in the analyses."""
+        return replace(
+            self.options,
+            on_types=self._on_types,
+            on_activities=self._on_activities,
+            on_tape=lambda *plan: self.options.on_tape(*plan),
+        )
+
     def _open(self, text: str) -> None:
         self.module: Module = lowering.open_module(text, self.options)
-        self._core = Engine(self.module, self.options)
+        self._core = Engine(self.module, self.hooked)
 
     def clear(self) -> None:
         """Forget what has been generated, so that it is generated anew. It can still be called."""
         self.made.clear()
-        self._core = Engine(self.module, self.options)
+        self._core = Engine(self.module, self.hooked)
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -101,12 +98,14 @@ class Workspace:
         with self.working():
             symbol = names.find_function(self.module, function)
             reached = self.module.reachable([symbol], self.module.symbols.__getitem__)
-            if any(
-                _REQUEST.search(name) and self.module.symbols[name].startswith("declare") for name in reached
-            ):
-                options = replace(self.options, differentiable=True, optimize_derivatives=False)
+            if any(map(self._is_request, reached)):
+                options = replace(self.hooked, differentiable=True, optimize_derivatives=False)
                 self._open(Pipeline(options).run(self.verified(), ["enzyme"]))
             return self.module.declaration(symbol)
+
+    def _is_request(self, name: str) -> bool:
+        is_declared = "__enzyme_" in name and self.module.symbols[name].startswith("declare")
+        return is_declared and not self._core.registrations.is_opaque(name)
 
     def points_to(self, symbol: str) -> PointsTo:
         """The analyses that do not depend on what is active."""
@@ -143,18 +142,16 @@ class Workspace:
             return
         from enzympy.explain.explainer import Explainer  # Slow to import.
 
-        before, explainer = self._listeners, Explainer()
-        self._listeners = explainer.attach(
-            replace(before, explain=self.options.explain, explain_html=self.options.explain_html)
-        )
+        before, explainer = self.options, Explainer()
+        self.options = explainer.attach(before)
         try:
             yield
         finally:
-            self._listeners = before
+            self.options = before
         explainer.publish()
 
     def _on_types(self, analysis: Types) -> None:
-        self._listeners.on_types(analysis)
+        self.options.on_types(analysis)
         root = analysis.program.root
         for position, tree in self.assumed.get(analysis.program.request.function, {}).items():
             returned = [value for ret in root.returns() for value in ret.operands]
@@ -166,7 +163,7 @@ class Workspace:
         program, request = activities.program, activities.request
         if request.concurrent:
             activities.threads = ConcurrentCallers(activities)
-        self._listeners.on_activities(activities)
+        self.options.on_activities(activities)
         for call in activities.instructions if self.handlers and not request.variant else ():
             handlers = self.handlers.get(call.callee)
             if handlers and program.role(call) is Role.CUSTOM and handlers.cover(request.mode):
