@@ -5,7 +5,7 @@ import operator
 import os
 from collections.abc import Callable, Sequence
 from functools import partial
-from numbers import Real
+from numbers import Complex, Real
 from typing import Any
 
 import numpy as np
@@ -122,11 +122,19 @@ class Binder:
             if kind in (str, bytes) and not parameter.written and parameter.accepts(_TEXT):
                 self._conversions.append((position, _terminated))
                 return _TEXT
+<<<<<<< Updated upstream
             if parameter.is_single and issubclass(kind, _NUMBERS):
                 dtype = np.dtype(kind) if wanted is None else wanted
                 if has_floats(dtype) or _is_integer(kind):
                     self._conversions.append((position, partial(np.array, dtype=dtype)))
                     return dtype
+=======
+            fits = issubclass(kind, _NUMBERS) if has_floats(wanted) else _is_integer(kind)
+            fits |= wanted is not None and wanted.kind == "c" and issubclass(kind, Complex)
+            if parameter.is_single and fits:
+                self._conversions.append((position, partial(np.array, dtype=wanted)))
+                return wanted
+>>>>>>> Stashed changes
         if parameter.has_pointers:
             raise TypeError(
                 f"{what} leads to pointers or code, which an array cannot hold; pass a ctypes.c_void_p if "

@@ -116,7 +116,15 @@ def _compile(path: str, flags: Sequence[str]) -> Source:
         return Source(read_input(output).module)
 
 
-READERS: dict[str, Callable[[str, Sequence[str]], Source]] = dict.fromkeys(
-    [".c", ".cc", ".cpp", ".cxx", ".c++", ".C"], _compile
-)
+def _read_mlir(path: str, flags: Sequence[str]) -> Source:
+    from enzympy.api import mlir_signatures  # xDSL is slow to import.
+
+    text, signatures = mlir_signatures.read(path)
+    return Source(text, (), signatures)
+
+
+READERS: dict[str, Callable[[str, Sequence[str]], Source]] = {
+    **dict.fromkeys([".c", ".cc", ".cpp", ".cxx", ".c++", ".C"], _compile),
+    ".mlir": _read_mlir,
+}
 """By suffix, what reads a file, given the user's compiler flags. Any other file is LLVM IR."""
