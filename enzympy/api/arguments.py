@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from enzympy.api.extents import OUTSIDE
-from enzympy.api.signatures import DType, Parameter, Signature, has_floats
+from enzympy.api.signatures import DType, Parameter, Signature
 
 Kinds = tuple[DType | type, ...]
 """For each argument: the dtype of an array, or the type of anything else."""
@@ -122,19 +122,11 @@ class Binder:
             if kind in (str, bytes) and not parameter.written and parameter.accepts(_TEXT):
                 self._conversions.append((position, _terminated))
                 return _TEXT
-<<<<<<< Updated upstream
-            if parameter.is_single and issubclass(kind, _NUMBERS):
+            if parameter.is_single and issubclass(kind, (Complex, np.bool_)):
                 dtype = np.dtype(kind) if wanted is None else wanted
-                if has_floats(dtype) or _is_integer(kind):
+                if _is_integer(kind) or dtype.kind == "c" or (dtype.kind == "f" and issubclass(kind, Real)):
                     self._conversions.append((position, partial(np.array, dtype=dtype)))
                     return dtype
-=======
-            fits = issubclass(kind, _NUMBERS) if has_floats(wanted) else _is_integer(kind)
-            fits |= wanted is not None and wanted.kind == "c" and issubclass(kind, Complex)
-            if parameter.is_single and fits:
-                self._conversions.append((position, partial(np.array, dtype=wanted)))
-                return wanted
->>>>>>> Stashed changes
         if parameter.has_pointers:
             raise TypeError(
                 f"{what} leads to pointers or code, which an array cannot hold; pass a ctypes.c_void_p if "

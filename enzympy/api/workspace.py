@@ -104,7 +104,8 @@ class Workspace:
             return self.module.declaration(symbol)
 
     def _is_request(self, name: str) -> bool:
-        is_declared = "__enzyme_" in name and self.module.symbols[name].startswith("declare")
+        is_ours = "__enzyme_" in name or name.startswith("enzympy_")
+        is_declared = is_ours and self.module.symbols[name].startswith("declare")
         return is_declared and not self._core.registrations.is_opaque(name)
 
     def points_to(self, symbol: str) -> PointsTo:
