@@ -1,8 +1,8 @@
 """Derivatives on request, without marker calls: what a front end needs."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypedDict, Unpack
+from typing import Any, Unpack
 
 import click
 
@@ -12,6 +12,7 @@ from enzympy.api.analyses import Analysis
 from enzympy.api.generated import Generated, Split
 from enzympy.api.handlers import Handler, Handlers, write_rules
 from enzympy.api.hosts import TraceMode
+from enzympy.api.requests import Activities, Settings, check_request, make_request
 from enzympy.api.sources import FilePath, Source
 from enzympy.api.type_rules import TypeRule
 from enzympy.api.workspace import Workspace
@@ -20,10 +21,9 @@ from enzympy.driver.enzyme_flags import FLAGS, apply_flags
 from enzympy.driver.suggest import did_you_mean
 from enzympy.ir.module import Module
 from enzympy.ir.parser import symbol
-from enzympy.ir.types import PTR, VOID, Type
+from enzympy.ir.types import PTR
 from enzympy.ir.values import Function, Value
 from enzympy.options import Options
-from enzympy.passes.calls.markers import MAX_WIDTH, default_activity
 from enzympy.passes.printing import as_written
 from enzympy.passes.registered import annotations
 from enzympy.passes.request import Activity, Argument, Mode, Request, Variant
@@ -31,28 +31,6 @@ from enzympy.pipeline import Pipeline, parse_pipeline
 from enzympy.runtime.helpers import text
 from enzympy.spelling.producer import NEWEST, OLDEST
 from enzympy.spelling.respell import respell
-
-Activities = Sequence[Activity] | None
-"""One for each parameter. The default is what an unmarked argument of a marker call has."""
-
-
-class Settings(TypedDict, total=False):
-    result: Activity
-    returns_primal: bool
-    width: int
-    runtime_activity: bool
-    """A pointer that is passed as its own shadow is constant."""
-    separate: bool
-    """A promise that no pointer argument overlaps another that is written to."""
-    types: Mapping[int, TypeTree]
-    """What is known about parameters, by position."""
-    result_type: TypeTree
-    values: Mapping[int, int]
-    """The integer parameters that have known values, by position."""
-    atomic: bool
-    """Threads may run the gradient at the same time, on the same shadows."""
-    budget: int
-    """The bytes of tape after which loops are checkpointed."""
 
 
 class Engine(Workspace):
@@ -147,7 +125,7 @@ class Engine(Workspace):
         with self.working():
             target = self._target(function)
             lanes = tuple([True] * len(target.parameters) if vector is None else vector)
-            _check_request(target, lanes, width)
+            check_request(target, lanes, width)
             if (key := (target.name, width, lanes)) not in self._derived:
                 with self.transaction():
                     self._derived[key] = self.declaration(hosts.batch(self.module, target, width, lanes)).name
@@ -300,41 +278,9 @@ class Engine(Workspace):
     def _request(
         self, function: str | Generated, activities: Activities, settings: Settings, mode: Mode
     ) -> Request:
-        if unknown := settings.keys() - Settings.__annotations__:
-            raise TypeError(
-                f"unknown setting `{min(unknown)}`; there are {', '.join(Settings.__annotations__)}"
-            )
-        target, forward = self._target(function), mode is Mode.FORWARD
-        if activities is None:
-            activities = [default_activity(each.type, forward) for each in target.parameters]
-        _check_request(target, activities, settings.get("width", 1))
-        for position, (parameter, activity) in enumerate(zip(target.parameters, activities, strict=True)):
-            _check_activity(f"argument {position} of @{target.name}", parameter.type, activity, forward)
-        result = default_activity(target.result, forward)
-        result = settings.get(
-            "result", Activity.CONST if mode is Mode.REVERSE and result is Activity.DUP else result
-        )
-        _check_activity(f"the result of @{target.name}", target.result, result, forward)
-        if result is Activity.DUP and (
-            target.result is VOID or mode is Mode.REVERSE or (not forward and target.result.is_float)
-        ):
-            raise EnzympyError(
-                f"the result of @{target.name} cannot be DUP here",
-                hint="a float is OUT in reverse mode, and a pointer needs `split`",
-            )
-        return Request(
-            self._with_types(target, settings),
-            mode,
-            tuple(map(Argument, activities)),
-            result,
-            returns_primal=settings.get("returns_primal", False)
-            and mode is not Mode.SPLIT
-            and target.result is not VOID,
-            width=settings.get("width", 1),
-            separate=settings.get("separate", False),
-            may_switch_off=settings.get("runtime_activity", False),
-            concurrent=settings.get("atomic", False) and not forward,
-            budget=settings.get("budget"),
+        target = self._target(function)
+        return make_request(target, activities, settings, mode)._replace(
+            function=self._with_types(target, settings)
         )
 
     def _with_types(self, target: Function, settings: Settings) -> str:
@@ -357,20 +303,6 @@ class Engine(Workspace):
             self._derived[key] = name = hosts.specialized(self.module, target, values)
             self.assumed[name] = trees
         return self._derived[key]
-
-
-def _check_request(function: Function, listed: Sequence[object], width: int) -> None:
-    if len(listed) != len(function.parameters):
-        raise EnzympyError(f"@{function.name} has {len(function.parameters)} parameters, not {len(listed)}")
-    if not 1 <= width <= MAX_WIDTH:
-        raise EnzympyError(f"the width must be from 1 to {MAX_WIDTH}, not {width}")
-
-
-def _check_activity(what: str, type_: Type, activity: Activity, forward: bool) -> None:
-    if not isinstance(activity, Activity):
-        raise TypeError(f"the activity of {what} must be an Activity, not {activity!r}")
-    if activity is Activity.OUT and (forward or default_activity(type_, False) is not Activity.OUT):
-        raise EnzympyError(f"{what} cannot be OUT", hint="that is for floats in reverse mode; use DUP")
 
 
 def _split(first: Generated, second: Generated) -> Split:

@@ -53,6 +53,7 @@ def trace(
     for name, parameter in zip(extras, host.parameters[len(listed) :], strict=True):
         operands += [_marker(b, name), parameter]
     operands += [_marker(b, "interface"), table] if isinstance(table, Value) else []
+    operands += [] if active is None else [_marker(b, "const_return")]  # Only the scores count.
     for address in active or ():
         operands += [_marker(b, "active_rand_var"), text(module, address)]
     return _finish(b, mode.value, function, operands)

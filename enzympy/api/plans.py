@@ -101,8 +101,11 @@ class Plan:
             for position, dtype in enumerate(self.dtypes)
         ]
         result = by_value if RESULT in self.outputs else Activity.CONST
-        # The binder refuses overlap wherever something is written, and elsewhere it does no harm.
-        request = Request(self.signature.symbol, mode, tuple(arguments), result, separate=True, **settings)
+        # The binder refuses arrays that overlap where one is written, and elsewhere it does no harm.
+        separate = all(dtype is not None for dtype in self.dtypes)
+        request = Request(
+            self.signature.symbol, mode, tuple(arguments), result, separate=separate, **settings
+        )
         return self.engine.generate(request)
 
     def order(self, function: Function, mode: Mode) -> list[int]:
