@@ -5,16 +5,17 @@ that outgrows that calls the device's `malloc`, and it keeps nothing between cal
 """
 
 from enzympy.ir import types
-from enzympy.ir.builder import Builder
+from enzympy.ir.builder import PURE, Builder
 from enzympy.ir.constants import number, zero
 from enzympy.ir.module import Module
-from enzympy.ir.types import DOUBLE, FLOAT, I1, I8, I32, I64, PTR, VOID
+from enzympy.ir.types import I1, I8, I32, I64, PTR, VOID
 from enzympy.ir.values import Constant, Value
 from enzympy.runtime import tape
 from enzympy.runtime.helpers import COLD, INLINE, PREFIX, fail_if, helper, is_null, outlined, text
 from enzympy.runtime.tape import get, put, word
 
 SHUFFLE = PREFIX + "shuffle."
+_NEVER = PREFIX + "device.never"
 TOGETHER = "convergent nounwind"
 _LAST_LANE = number(I32, 31)
 _SMALLEST_CHUNK = 4096
@@ -91,7 +92,9 @@ def clear_shared(b: Builder, shadow: Value, size: Value) -> None:
 
 def shuffle_marker(b: Builder, kind: str, mask: Value, value: Value, *route: Value) -> Value:
     name, promises = f"{SHUFFLE}{kind}.{types.mangled(value.type)}", "memory(inaccessiblemem: readwrite)"
-    return b.call(name, value.type, mask, value, *route, suffix=f"{TOGETHER} {promises}")
+    moved = b.call(name, value.type, mask, value, *route, suffix=f"{TOGETHER} {promises}")
+    # An integer may hold floats. A choice that is never made tells type analysis that the result does too.
+    return b.select(b.call(_NEVER, I1, suffix=PURE), value, moved) if value.type.is_integer else moved
 
 
 def kind_of(marker: str) -> str:
@@ -99,6 +102,7 @@ def kind_of(marker: str) -> str:
 
 
 def define_shuffles(module: Module) -> None:
+    module.symbols[_NEVER] = f"define internal i1 @{_NEVER}() {INLINE} {{\n  ret i1 false\n}}"
     for name in [name for name in module.symbols if name.startswith(SHUFFLE) and not module.has_body(name)]:
         declared = module.declaration(name)
         del module.symbols[name]
@@ -109,18 +113,18 @@ def define_shuffles(module: Module) -> None:
 
 
 def _shuffle(b: Builder, kind: str, mask: Value, value: Value, *route: Value) -> Value:
-    if value.type is not DOUBLE:
+    if value.type.size == 4:
         return b.call(
             f"llvm.nvvm.shfl.sync.{kind}.{types.mangled(value.type)}", value.type, mask, value, *route
         )
-    words = b.reinterpret(value, types.vector(2, I32))
-    moved = [_shuffle(b, kind, mask, b.extract(words, n), *route) for n in range(2)]
-    return b.reinterpret(b.pack(words.type, moved), DOUBLE)
+    bits = b.bits(value)
+    words = (b.resize(each, I32) for each in (bits, b.binary("lshr", bits, 32)))
+    low, high = (b.resize(_shuffle(b, kind, mask, each, *route), I64) for each in words)
+    return b.reinterpret(b.binary("or", low, b.binary("shl", high, 32)), value.type)
 
 
 def unshuffle(outer: Builder, kind: str, mask: Value, adjoint: Value, distance: Value, clamp: Value) -> Value:
     """The sum of the adjoints of the lanes that read this one."""
-    assert adjoint.type in (FLOAT, DOUBLE)
     operands = mask, adjoint, distance, clamp, number(I1, isinstance(distance, Constant))
     name, parameters = f"unshuffle.{kind}.{types.mangled(adjoint.type)}", [each.type for each in operands]
     with helper(outer.module, name, adjoint.type, parameters, "alwaysinline " + TOGETHER) as made:

@@ -24,7 +24,7 @@ FORK = "__kmpc_fork_call"
 ACQUIRE, RELEASE = PREFIX + "omp.acquire", PREFIX + "omp.release"
 
 # The words of a seat. The first two are also those of a member, a thread's part in one region.
-SIBLING, NUMBER, SEATS, TURNS, FOOTPRINT, PEERS, SIZE, GROUPS, PLAN, BUFFER, ROOM = range(11)
+SIBLING, NUMBER, PARENT, SEATS, TURNS, FOOTPRINT, PEERS, SIZE, GROUPS, PLAN, BUFFER, ROOM = range(12)
 SEAT_BYTES = 128
 """A thread's tape follows them."""
 QUEUES = 16
@@ -58,7 +58,7 @@ def ask(b: Builder, what: str) -> Value:
 
 @contextmanager
 def walking(b: Builder, first: Value) -> Iterator[Value]:
-    """Loop over a list of seats or of members."""
+    """Loop over a list that is linked by the first word of each node."""
     cursor = b.local(PTR)
     b.store(first, cursor)
     with b.forever() as done:
@@ -117,6 +117,7 @@ def _take_seat(b: Builder, parent: Value) -> Value:
     fail_if(b, is_null(b, seat), "out of memory for the tape of a derivative")
     b.clear(seat, SEAT_BYTES)
     put(b, seat, NUMBER, own)
+    put(b, seat, PARENT, parent)
     tape.open_tape(b, header := tape_of(b, seat))
     put(b, header, tape.SEAT, seat)
     put(b, header, tape.PARKING, _parking(b, own))
@@ -145,6 +146,21 @@ def seat_with(b: Builder, header: Value, field: int) -> Value:
     return seat
 
 
+@outlined("omp.hand_over")
+def hand_over_redo(b: Builder, header: Value) -> None:
+    """Move a thread's log of writes to redo to its parent, before others can undo earlier writes."""
+    first = get(b, header, tape.REDO)
+    with b.when(is_null(b, first)):
+        b.ret()
+    log, last = word(b, get(b, seat_with(b, header, PARENT), PARENT), tape.REDO), b.local(PTR)
+    with walking(b, first) as node:
+        b.store(node, last)
+    with locks.holding(b, "redo", b.binary("lshr", b.bits(log), 12)):
+        b.store(b.load(PTR, log), b.load(PTR, last))
+        b.store(first, log)
+    put(b, header, tape.REDO, NULL)
+
+
 @outlined("omp.forbid", suffix="nounwind")
 def forbid_outer_team(b: Builder, header: Value, message: Value) -> None:
     """Stop if the threads that share a construct were started outside the derivative."""
@@ -165,6 +181,7 @@ def draw_ticket(b: Builder, header: Value, lock: Value) -> Value:
 
 @outlined("omp.turn")
 def return_ticket(b: Builder, header: Value, ticket: Value) -> None:
+    hand_over_redo(b, header)
     turns, drawn = get(b, seat_with(b, header, TURNS), TURNS), b.binary("udiv", ticket, QUEUES)
     queue = b.index(turns, b.binary("urem", ticket, QUEUES), I64)
     with locks.waiting(b) as ready:

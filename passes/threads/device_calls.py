@@ -1,9 +1,9 @@
-"""Gives the calls in device code the forms that the analyses know, and back again.
+"""Gives the calls in device code the forms that the analyses know.
 
-A warp shuffle of a float becomes a call of ours, which nothing repeats or moves. CUDA shuffles a
+A warp shuffle becomes a call of ours, which nothing repeats or moves. CUDA shuffles a
 double as two words, and those become one call too:
 
-    %low = shfl.i32(trunc %bits) ;  %high = shfl.i32(trunc (%bits >> 32))    =>    shuffle.f64(%x)
+    %low = shfl.i32(trunc %bits) ;  %high = shfl.i32(trunc (%bits >> 32))    =>    shuffle.i64(%bits)
 """
 
 import re
@@ -12,7 +12,7 @@ from enzympy.ir import edit
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import integer_of
 from enzympy.ir.module import Module
-from enzympy.ir.types import DOUBLE, FLOAT, I32, I64, Type
+from enzympy.ir.types import I32, I64
 from enzympy.ir.values import Function, Instruction, Value
 from enzympy.llvm.optimize import run_passes
 from enzympy.passes.facts.purity import is_pure
@@ -34,46 +34,31 @@ def settle(module: Module) -> Module:
 
 def _rewrite(b: Builder, function: Function) -> None:
     halves: dict[object, Instruction] = {}
+    shuffles: dict[Instruction, str] = {}
     for call in function.instructions():
         if _CACHED_LOAD.match(call.callee):
             _replace(call, b.at(call).load(call.type, call.operands[0], integer_of(call.operands[1]) or 0))
         elif found := _SHUFFLE.fullmatch(call.callee):
-            mask, value, *route = call.arguments
-            if call.type is FLOAT or _comes_as(value, FLOAT) or any(u.type is FLOAT for u in call.users):
-                moved = shuffle_marker(b.at(call), found[1], mask, b.reinterpret(value, FLOAT), *route)
-                _replace(call, b.reinterpret(moved, call.type))
-            elif half := _half_of(value):
+            shuffles[call], (mask, value, *route) = found[1], call.arguments
+            if half := _half_of(value):
                 whole, is_high = half
                 key = call.block, whole, found[1], mask, *route
                 if first := halves.pop((key, not is_high), None):
-                    low, high = (first, call) if is_high else (call, first)
-                    if _comes_as(whole, DOUBLE) or _becomes_double(low):
-                        _join(b.at(first), found[1], whole, low, high)
+                    bits = shuffle_marker(b.at(first), shuffles.pop(first), mask, whole, *route)
+                    words = b.resize(bits, I32), b.resize(b.binary("lshr", bits, 32), I32)
+                    _replace(first, words[not is_high])
+                    _replace(call, words[is_high])
+                    del shuffles[call]
                 else:
                     halves[key, is_high] = call
+    for call, kind in shuffles.items():
+        _replace(call, shuffle_marker(b.at(call), kind, *call.arguments))
     edit.remove_unused(function.instructions(), is_pure)
-
-
-def _join(b: Builder, kind: str, whole: Value, low: Instruction, high: Instruction) -> None:
-    mask, _, *route = low.arguments
-    bits = b.bits(shuffle_marker(b, kind, mask, b.reinterpret(whole, DOUBLE), *route))
-    parts = b.resize(bits, I32), b.resize(b.binary("lshr", bits, 32), I32)
-    _replace(low, parts[0])
-    _replace(high, parts[1])
 
 
 def _replace(call: Instruction, value: Value) -> None:
     call.replace_with(value)
     call.erase()
-
-
-def _comes_as(value: Value, type_: Type) -> bool:
-    return isinstance(value, Instruction) and value.opcode == "bitcast" and value.operands[0].type is type_
-
-
-def _becomes_double(value: Value, depth: int = 0) -> bool:
-    joins = (user for user in value.users if user.opcode in ("zext", "or", "bitcast"))
-    return value.type is DOUBLE or (depth < 3 and any(_becomes_double(user, depth + 1) for user in joins))
 
 
 def _half_of(word: Value) -> tuple[Value, bool] | None:

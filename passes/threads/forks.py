@@ -158,6 +158,7 @@ class Derivatives:
         adjoints = fork.run_body(b, header, b.load(PTR, own), *handed)
         if self.groups:
             footprints.end_phase(b, header, fork.suffix)
+        teams.hand_over_redo(b, header)
         if adjoints.type is not VOID:
             b.store(adjoints, b.index(results, thread, adjoints.type))
 

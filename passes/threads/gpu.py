@@ -6,9 +6,10 @@ warp shuffles, and adds atomically to the shadows that others may add to.
 
 import re
 
+from enzympy.analysis.kinds import uniform_float
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import number
-from enzympy.ir.types import I1, PTR
+from enzympy.ir.types import DOUBLE, FLOAT, I1, PTR, Type
 from enzympy.ir.values import Constant, Function, Instruction, Symbol, Value
 from enzympy.passes.activity import Activities
 from enzympy.passes.diffe_forward import TangentSweep
@@ -21,6 +22,7 @@ from enzympy.passes.sweeps import linear
 from enzympy.passes.threads.atomics import is_atomic
 from enzympy.passes.threads.sharing import Place, Sharing
 from enzympy.rules import maths
+from enzympy.rules.bit_tricks import float_view
 from enzympy.rules.terms import libm_name
 from enzympy.runtime import device, shared_sums
 from enzympy.runtime.helpers import PREFIX
@@ -42,11 +44,13 @@ class Gpu(Sharing):
         calls = self.library_calls(("llvm.nvvm.bar",))
         self._barriers = [call for call in calls if _BARRIER.fullmatch(call.callee)]
         self._of_block = self.callers(c.block.function for c in self._barriers if "warp" not in c.callee)
+        self._shuffles = dict.fromkeys(self.library_calls((device.SHUFFLE,)))
         self._reversed_barriers: set[Instruction] = set()
         for call in self._barriers:
             self.refuse_split_forward(call)
         self._check_libdevice()
         self._check_memory()
+        self._check_shuffles()
         if self.reverses:
             self._check_order(calls)
             activities.functions.update(self.callers(call.block.function for call in self._barriers))
@@ -97,6 +101,18 @@ class Gpu(Sharing):
                 hint = "use plain accesses, with `__syncwarp` or `__syncthreads` between them"
                 raise Refusal("threads exchange an active value without a barrier", at=access, hint=hint)
 
+    def _check_shuffles(self) -> None:
+        for call in self._shuffles:
+            hint = "shuffle each float or double on its own, and an index in place of a pointer"
+            if self.activities.has_twin(call.operands[1]):
+                raise Refusal("a pointer to active memory is shuffled", at=call, hint=hint)
+            if self.reverses and self.activities.is_active(call) and not self._float_view(call):
+                raise Refusal("a shuffled word is part of a float, or has no known type", at=call, hint=hint)
+
+    def _float_view(self, shuffle: Instruction) -> Type | None:
+        scalar = uniform_float(self.activities.types.lanes(shuffle))
+        return float_view(shuffle.type, scalar) if scalar in (FLOAT, DOUBLE) and scalar else None
+
     def _check_order(self, calls: list[Instruction]) -> None:
         """Only barriers at which every thread waits can be passed backwards."""
         instructions, hint = self.activities.instructions, "use `__syncthreads`, or a kernel for each step"
@@ -114,7 +130,7 @@ class Gpu(Sharing):
                 raise Refusal("threads that signal through memory cannot be reversed", at=each, hint=hint)
 
     def covers(self, call: Instruction) -> bool:
-        return call.callee.startswith(device.SHUFFLE)
+        return call in self._shuffles
 
     def clear(self, b: Builder, shadow: Value, size: int) -> None:
         if _SHARED in shadow.type.text:
@@ -140,9 +156,15 @@ class Gpu(Sharing):
             adjoint := sweep.adjoints.take(instruction)
         ):
             kind, (mask, value, *route) = device.kind_of(instruction.callee), instruction.arguments
-            sweep.accumulate(
-                value, sweep.width.each(b, lambda d: device.unshuffle(b, kind, mask, d, *route), adjoint)
-            )
+            view = self._float_view(instruction)
+            assert view
+
+            def send_back(each: Value) -> Value:
+                return b.reinterpret(
+                    device.unshuffle(b, kind, mask, b.reinterpret(each, view), *route), each.type
+                )
+
+            sweep.accumulate(value, sweep.width.each(b, send_back, adjoint))
         return True
 
     def add_float(self, b: Builder, load: Instruction, n: int, place: Place, term: Value) -> None:

@@ -8,6 +8,8 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
+from enzympy.diagnostics import EnzympyError
+
 if TYPE_CHECKING:
     from enzympy.ir.builder import Builder
     from enzympy.ir.module import Module
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
     from enzympy.passes.sweeps.shadow_memory import Segment
     from enzympy.passes.sweeps.sweep import Sweep
 
-OPENMP = ("__kmpc_", "omp_", "kmp_", "GOMP_", "__tgt_", "enzympy.omp.")
+OPENMP = ("__kmpc_", "omp_", "GOMP_", "__tgt_", "enzympy.omp.")
 
 
 def is_device(module: Module) -> bool:
@@ -58,6 +60,8 @@ def find_threads(activities: Activities) -> Threads:
         from enzympy.passes.threads.gpu import Gpu
 
         return Gpu(activities)
+    if activities.program.module.triple.startswith(("amdgcn", "spir")):
+        raise EnzympyError("device code is differentiated only for NVIDIA's GPUs", hint="target `nvptx64`")
     if _uses_openmp(activities.program.module):
         from enzympy.passes.threads.openmp import OpenMp
 

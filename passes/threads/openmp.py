@@ -94,11 +94,13 @@ class OpenMp(Sharing):
         takers = self.callers(call.block.function for call in self._turns)
         self.unordered = [region for region in self.regions if region in takers]
         self._crossing = self.callers(c.block.function for c in self._mirrored if c.callee == BARRIER)
-        nested = any(
+        self._nested = any(
             call.block.function in self.functions
             for call in (*forked, *(call for call in self._mirrored if call.callee == _ALONE))
         )
-        self._groups = Groups(self) if self.reverses and not (nested or self.request.differentiable) else None
+        self._groups = (
+            Groups(self) if self.reverses and not (self._nested or self.request.differentiable) else None
+        )
         self._synchronising: dict[Function, list[Instruction]] = defaultdict(list)
         waiting = [c for each in takers | self._crossing for c in program.callers[each]]
         for call in (*self._turns, *self._mirrored, *waiting):
@@ -145,9 +147,10 @@ class OpenMp(Sharing):
         active.update(self.callers(function for function in holders if function in relevant))
 
     def can_undo(self, write: Instruction, objects: int) -> bool:
-        """The threads' logs of what to redo have no common order, and flags are often set in a race."""
+        """Flags are often set in a race, and nested teams have no common log of what to redo."""
         is_active = write.opcode == "store" and self.activities.is_active(write.operands[0])
-        return (is_active and not objects & self.pointers.visible) or super().can_undo(write, objects)
+        is_logged = not (self._nested and objects & self.pointers.visible)
+        return (is_active and is_logged) or super().can_undo(write, objects)
 
     def separates(self, sweep: AugmentedSweep, start: int, end: int) -> bool:
         calls = self._synchronising.get(sweep.function, ())
@@ -203,15 +206,17 @@ class OpenMp(Sharing):
             return False
         elif instruction.callee != BARRIER:
             teams.call(b, _ALONE if instruction.callee == _END_ALONE else _END_ALONE)
-        elif self._groups:
-            footprints.end_phase(b, header, attributes.lasting(self.program.root))
-            teams.call(b, BARRIER)
-            footprints.plan_phase(b, header)
-            assert b.block.last
-            self._barriers.add(b.block.last)
         else:
-            teams.call(b, BARRIER)
+            self._reverse_barrier(b, header)
         return True
+
+    def _reverse_barrier(self, b: Builder, header: Value) -> None:
+        teams.hand_over_redo(b, header)
+        if self._groups:
+            footprints.end_phase(b, header, attributes.lasting(self.program.root))
+        teams.call(b, BARRIER)
+        if self._groups:
+            self._barriers.add(footprints.plan_phase(b, header))
 
     def add(
         self, sweep: Sweep, b: Builder, load: Instruction, n: int, segment: Segment, twin: Value, term: Value

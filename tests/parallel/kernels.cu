@@ -68,6 +68,23 @@ CASE(tiles) {
   if (i < n) y[i] = tile[0] * x[i] + tile[BLOCK - 1 - t];
 }
 
+// Not inlined, since it calls itself.
+static __device__ void blend(double *tile, int distance) {
+  if (distance > 1) blend(tile, distance / 2);
+  double other = tile[thread() ^ distance];
+  __syncthreads();
+  tile[thread()] *= 1 + 0.1 * other;
+  __syncthreads();
+}
+
+CASE(calls) {
+  __shared__ double tile[BLOCK];
+  tile[thread()] = x[element() % n];
+  __syncthreads();
+  blend(tile, n / 3 - 1);
+  if (element() < n) y[element()] = tile[thread()];
+}
+
 // Threads past the end leave before the barrier.
 CASE(early_exit) {
   __shared__ double tile[BLOCK];
@@ -90,6 +107,23 @@ CASE(warps) {
   double mixed = shuffle_bfly(scan, 5) * shuffle_idx(own, lane * lane) + shuffle_down(own, lane % 3);
   double total = shuffle_idx(sum, 0);
   if (i < n) y[i] = mixed + 0.01 * total * own;
+}
+
+static __device__ void neighbours(const double *x, double *y) { *y = __nv_sin(*x * shuffle_down(*x, 1)); }
+
+// A derivative of this is a second derivative. The inner shadows are local.
+CASE(nested) {
+  double own = x[element() % n], slope = 0, result, seed = 1;
+  __enzyme_autodiff((void *)neighbours, &own, &slope, &result, &seed);
+  if (element() < n) y[element()] = slope;
+}
+
+// Optimised, its double is an integer from the end of the loop to the store.
+CASE(only_moved) {
+  double product = 1;
+  for (int k = 0; k < thread() % 3 * n / 50; k++) product *= x[element() % n] + k;
+  product = shuffle_bfly(product, 1);
+  if (element() < n) y[element()] = product;
 }
 
 CASE(short_loop) {

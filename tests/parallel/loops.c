@@ -51,6 +51,21 @@ CASE(bodies) {
   return sum;
 }
 
+// The caller sees the writes, so those that are undone must be redone, in the right order.
+CASE(bodies_in_place) {
+  double speed[N] = {0};
+  for (int call = 0; call < n / 30; call++)
+#pragma omp parallel
+    for (int step = 0; step < n / 20; step++) {
+#pragma omp for
+      for (int i = 0; i < n; i++)
+        for (int j = 0; j < n; j++) speed[i] += 0.01 * sin(x[i] - x[j]) * x[j];
+#pragma omp for schedule(static, step + 1)
+      for (int i = 0; i < n; i++) x[i] += 0.1 * speed[i];
+    }
+  return x[3] * x[50];
+}
+
 CASE(schedules) {
   double y[N], sum = 0, product = 1, largest = 0;
 #pragma omp parallel
@@ -81,4 +96,7 @@ CASE(clauses) {
   return last + 0.01 * bins[0] * bins[1] + bins[2];
 }
 
-int main(void) { return CHECK(stencil) | CHECK(plate) | CHECK(bodies) | CHECK(schedules) | CHECK(clauses); }
+int main(void) {
+  return CHECK(stencil) | CHECK(plate) | CHECK(bodies) | CHECK(bodies_in_place) | CHECK(schedules) |
+         CHECK(clauses);
+}

@@ -40,9 +40,10 @@ static inline int differs(const char *name, const char *what, int at, double got
 }
 
 static inline int check(const char *name, Function *f, Gradient *gradient, Slope *slope) {
-  double x[N], dx[N], serial[N] = {0}, want = 0, steepest = 0;
+  double x[N], dx[N], afterwards[N], serial[N] = {0}, want = 0, steepest = 0;
   omp_set_num_threads(1);
   gradient(point(x), serial);
+  f(point(afterwards), N);
   for (int i = 0; i < N; i++) {
     point(x)[i] += 1e-6;
     double up = f(x, N);
@@ -56,7 +57,9 @@ static inline int check(const char *name, Function *f, Gradient *gradient, Slope
     omp_set_num_threads(teams[round / repeats]);
     gradient(point(x), (double *)memset(dx, 0, sizeof dx));
     for (int i = 0; i < N; i++)
-      if (differs(name, "derivative", i, dx[i], serial[i], 1e-11)) return 1;
+      if (differs(name, "derivative", i, dx[i], serial[i], 1e-11) ||
+          differs(name, "input afterwards", i, x[i], afterwards[i], 1e-11))
+        return 1;
     if (round % 10) continue;
     for (int i = 0; i < N; i++) dx[i] = cos(i);
     if (differs(name, "slope on team", teams[round / repeats], slope(point(x), dx), want, 1e-11)) return 1;
