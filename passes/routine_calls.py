@@ -69,6 +69,7 @@ class RoutineCall:
             self._probe(b, name, array)
         self._probes = [call]
         while (probe := self._probes[-1].previous) and probe is not before:
+            probe.metadata = {kind: node for kind, node in call.metadata.items() if kind == "dbg"}
             self._probes.append(probe)
         self.inputs: list[Value] = [*routine.scalars, *_flat(self.loads.values())]
         self.outputs = [store.operands[0] for store in _flat(self.stores.values())]
