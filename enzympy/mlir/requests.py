@@ -191,13 +191,14 @@ class _Call:
 class _Forward(_Call):
     def emit(self) -> list[Item]:
         b, kinds, copies = self.b, self.callee.outputs, list[Item]()
+        arguments: list[Item] = []
         for kind, how in zip(self.callee.inputs, self.request.arguments, strict=True):
-            primal = next(self.given)
+            arguments.append(primal := next(self.given))
             directions = self.shadows(kind, primal) if how.role == "dup" else []
             if isinstance(kind, Tensor) and len(directions) == 1:
                 copies += (directions := [self._apart(primal, directions[0])])
             self.add(kind, primal, directions)
-        primals, tangents = self._run()
+        primals, tangents = self._run(arguments)
         results, spent = list[Item](), copies
         for position, (kind, how) in enumerate(zip(kinds, self.request.results, strict=True)):
             primal, directions = primals[position], [each[position] for each in tangents]
@@ -221,7 +222,7 @@ class _Forward(_Call):
         )
         return replace(tangent, data=data, allocation=data)
 
-    def _run(self) -> tuple[list[Item], list[list[Item]]]:
+    def _run(self, arguments: Sequence[Item]) -> tuple[list[Item], list[list[Item]]]:
         """The results, and the same for each direction. Those that nobody needs may be missing."""
         b, kinds = self.b, self.callee.outputs
         parts, primal_type = parts_of(kinds), bundle_type(parts_of(kinds))
@@ -233,7 +234,7 @@ class _Forward(_Call):
         members = [primal_type] * needs_primal + [self.wide(primal_type)] * has_shadow
         self.operands += [self.marker("primal_return")] * needs_primal
         returned = unbundle(b, self.enter("fwddiff", self.callee, bundle_type(members)), len(members))
-        primal = unbundle(b, returned[0] if needs_primal else zero(primal_type), len(parts))
+        primal = self.callee.parts_in(b, returned[0] if needs_primal else zero(primal_type), arguments)
         shadows = [unbundle(b, each, len(parts)) for each in self.narrow(returned[-1])] if has_shadow else []
         tangents = [
             [own if own.type is I64 else theirs for own, theirs in zip(primal, each, strict=True)]

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from enzympy.diagnostics import EnzympyError
 from enzympy.driver.suggest import did_you_mean
 from enzympy.ir import types
 from enzympy.ir.module import Module
 from enzympy.ir.parser import symbol
-from enzympy.ir.types import PTR, VOID, Type
-from enzympy.ir.values import Function, Parameter, Value
+from enzympy.ir.types import I64, PTR, VOID, Type
+from enzympy.ir.values import Function, Instruction, Parameter, Value
 from enzympy.mlir.arrays import Item
 from enzympy.mlir.emitter import Emitter
 from enzympy.mlir.kinds import Kind, Tensor, join_all, parts_of, split_all
@@ -47,11 +47,17 @@ class Callee:
     symbol: str
     inputs: tuple[Kind, ...]
     outputs: tuple[Kind, ...]
+    passed_on: dict[int, int] = field(default_factory=dict)
+    """The parts of the results that are parts of the arguments, as sizes usually are."""
 
     def call(self, b: Emitter, arguments: Sequence[Item]) -> list[Item]:
-        results = parts_of(self.outputs)
-        call = b.call(symbol(self.symbol, PTR), bundle_type(results), *split_all(self.inputs, arguments))
-        return join_all(b, self.outputs, unbundle(b, call, len(results)))
+        result = bundle_type(parts_of(self.outputs))
+        call = b.call(symbol(self.symbol, PTR), result, *split_all(self.inputs, arguments))
+        return join_all(b, self.outputs, self.parts_in(b, call, arguments))
+
+    def parts_in(self, b: Emitter, returned: Value, arguments: Sequence[Item]) -> list[Value]:
+        given, parts = split_all(self.inputs, arguments), unbundle(b, returned, len(parts_of(self.outputs)))
+        return [given[self.passed_on[n]] if n in self.passed_on else part for n, part in enumerate(parts)]
 
 
 Fill = Callable[[Emitter, list[Item]], Sequence[Item]]
@@ -125,7 +131,11 @@ class Unit:
             for kind, argument in zip(callee.inputs, arguments, strict=True):
                 if isinstance(kind, Tensor):
                     promise_no_alias(kind, argument)
-            b.ret(bundle(b, split_all(callee.outputs, fill(b, arguments))))
+            parts = split_all(callee.outputs, fill(b, arguments))
+            for position, part in enumerate(parts if linkage == "internal" else ()):
+                if part.type is I64 and isinstance(source := _only_source(part), Parameter):
+                    callee.passed_on[position] = b.function.parameters.index(source)
+            b.ret(bundle(b, parts))
         return callee
 
     def derive(
@@ -134,6 +144,18 @@ class Unit:
         """Define a function that is made from `base`."""
         callee = Callee(base.name, self.reserve(f"{base.name}.{role}"), tuple(inputs), tuple(outputs))
         return self.define(callee, fill)
+
+
+def _only_source(value: Value) -> Value | None:
+    """What a value is on every path."""
+    seen, pending, sources = {value}, [value], []
+    for each in pending:
+        if isinstance(each, Instruction) and each.opcode == "phi":
+            pending += [operand for operand in dict.fromkeys(each.operands) if operand not in seen]
+            seen.update(each.operands)
+        else:
+            sources.append(each)
+    return sources[0] if len(sources) == 1 else None
 
 
 def promise_no_alias(kind: Kind, argument: Item) -> None:
