@@ -323,6 +323,15 @@ def test_bad_requests(model, tmp_path):
             attempt()
 
 
+def test_an_error_can_be_garbage(model):
+    """Its traceback holds LLVM's objects, which the collector must not free in the wrong order."""
+    with pytest.raises(enzympy.EnzympyError, match="no definition") as caught:
+        model.function("unknown")
+    caught.value.cycle = caught.value
+    del caught
+    gc.collect()
+
+
 def test_a_refusal_has_a_line_and_a_kind(model):
     with pytest.raises(enzympy.EnzympyError, match=r"model\.c:\d+:\d+: @elsewhere has no body") as caught:
         model.grad("unknown")
