@@ -12,7 +12,7 @@ from contextlib import contextmanager
 
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import number
-from enzympy.ir.module import Module
+from enzympy.ir.module import Module, references, rename_symbols
 from enzympy.ir.parser import symbol
 from enzympy.ir.types import I32, I64, PTR, VOID
 from enzympy.ir.values import Value
@@ -208,13 +208,23 @@ def share_ghosts(b: Builder, parent: Value) -> None:
     ghosts.lookup(b, parent, NULL)
 
 
-def define_locked_lookup(module: Module) -> tuple[str, str]:
-    """Returns the names of the search for a ghost, and of one that is safe in a shared table."""
+def lock_ghosts(module: Module) -> None:
+    """Make every search for a ghost take a lock, as the threads share one table."""
+    symbols, unlocked, locked = module.symbols, PREFIX + "ghost", PREFIX + "omp.ghost"
+    symbols.pop(locked, None)  # An inner derivative may have declared it.
     with helper(module, "omp.ghost", PTR, [PTR, PTR], "noinline nounwind") as made:
-        b = made.builder
-        assert b
-        header, address = made.parameters
-        with locks.holding(b, "ghost", b.binary("lshr", b.bits(address), ghosts.PAGE_BITS)):
-            found = ghosts.lookup(b, header, address)
-        b.ret(found)
-    return found.callee, made.name  # type: ignore[attr-defined]
+        if b := made.builder:
+            header, address = made.parameters
+            with locks.holding(b, "ghost", b.binary("lshr", b.bits(address), ghosts.PAGE_BITS)):
+                found = ghosts.lookup(b, header, address)
+            b.ret(found)
+    others = [name for name in symbols if name not in (unlocked, locked)]
+    # Support functions are shared by name with serial code, so those that search get new names.
+    renames, before = {unlocked: locked}, 0
+    while before != len(renames):
+        before = len(renames)
+        for name in (name for name in others if name.startswith(PREFIX)):
+            if renames.keys() & references(symbols[name]):
+                renames[name] = name + ".locked"
+    for name in others:
+        symbols[renames.get(name, name)] = rename_symbols(symbols[name], renames)

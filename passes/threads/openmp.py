@@ -9,11 +9,9 @@ import re
 from collections import defaultdict
 from functools import reduce
 from operator import or_
-from typing import NamedTuple
 
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import integer_of, number
-from enzympy.ir.module import references, rename_symbols
 from enzympy.ir.types import I64
 from enzympy.ir.values import Function, Instruction, Symbol, Value
 from enzympy.passes.activity import Activities
@@ -29,45 +27,19 @@ from enzympy.passes.threads import contended, forks, regions
 from enzympy.passes.threads.groups import Groups
 from enzympy.passes.threads.hooks import OPENMP
 from enzympy.passes.threads.sharing import INACTIVE, TRUE, Place, Sharing
+from enzympy.rules.openmp import (
+    ALONE,
+    BARRIER,
+    CRITICAL,
+    END_ALONE,
+    END_CRITICAL,
+    FOREIGN,
+    NEEDS_NO_REVERSE,
+    SHARES_WORK,
+    TURNS,
+)
 from enzympy.runtime import footprints, shared_sums, tape, teams
-from enzympy.runtime.helpers import PREFIX, complaint
-
-BARRIER, CRITICAL, END_CRITICAL = "__kmpc_barrier", "__kmpc_critical", "__kmpc_end_critical"
-_ALONE, _END_ALONE = "__kmpc_serialized_parallel", "__kmpc_end_serialized_parallel"
-
-
-class Turn(NamedTuple):
-    acquires: bool
-    releases: bool
-    lock: int | None = None
-    """The argument that is the lock."""
-
-
-_TURNS = {
-    r"__kmpc_critical(_with_hint)?": Turn(True, False, 2),
-    END_CRITICAL: Turn(False, True, 2),
-    r"omp_(set|test)_(nest_)?lock_?|enzympy\.omp\.acquire": Turn(True, False, 0),
-    r"omp_unset_(nest_)?lock_?|enzympy\.omp\.release": Turn(False, True, 0),
-    r"pthread_(mutex|spin|rwlock)_(try|timed|clock)?(rd|wr)?lock|_ZNSt3__15mutex(4|8try_)lockEv": Turn(
-        True, False, 0
-    ),
-    r"pthread_(mutex|spin|rwlock)_unlock|_ZNSt3__15mutex6unlockEv": Turn(False, True, 0),
-    r"__kmpc_ordered": Turn(True, False),
-    r"__kmpc_end_ordered": Turn(False, True),
-    r"__kmpc_flush|enzympy\.omp\.turn": Turn(True, True),
-}
-_FOREIGN = (
-    *(f"pthread_{kind}_" for kind in ("mutex", "spin", "rwlock", "cond", "barrier")),
-    *("sem_", "_ZNSt18condition_variable", "_ZNSt3__118condition_variable", "_ZNSt3__15mutex"),
-)
-"""Other means by which the threads of a region may wait for each other."""
-_SHARES_WORK = re.compile(r"enzympy\.omp\.(for_static_init|dispatch_next)_\w+|__kmpc_(single|barrier)")
-_NEEDS_NO_REVERSE = re.compile(
-    r"enzympy\.omp\..*|__kmpc_(global_thread_num|push_(num_threads|proc_bind)|for_static_fini|end_single"
-    r"|dispatch_((init|fini)_[48]u?|deinit)|(end_)?mas(ter|ked))"
-    r"|omp_(get_(?!schedule|place_proc_ids|partition_place_nums|affinity_format)\w+|in_(parallel|final)"
-    r"|set_(num_threads|dynamic|nested|schedule|max_active_levels)|(init|destroy)_(nest_)?lock(_with_hint)?)_?"
-)
+from enzympy.runtime.helpers import complaint
 
 
 class OpenMp(Sharing):
@@ -77,12 +49,12 @@ class OpenMp(Sharing):
         self.regions = [each for each in program.functions.values() if regions.REGION in each.suffix]
         self.functions = self.callees(self.regions)
         self._serial = self.callees([program.root], barred=self.regions)
-        foreign = [call for call in self.library_calls(_FOREIGN) if call.block.function in self.functions]
+        foreign = [call for call in self.library_calls(FOREIGN) if call.block.function in self.functions]
         calls += [call for call in foreign if not call.callee.endswith(("_init", "_destroy"))]
         self._turns = {
-            call: turn for call in calls for name, turn in _TURNS.items() if re.fullmatch(name, call.callee)
+            call: turn for call in calls for name, turn in TURNS.items() if re.fullmatch(name, call.callee)
         }
-        self._mirrored = [call for call in calls if call.callee in (BARRIER, _ALONE, _END_ALONE)]
+        self._mirrored = [call for call in calls if call.callee in (BARRIER, ALONE, END_ALONE)]
         self._check(calls)
         forked = [call for region in self.regions for call in program.callers[region]]
         self.shared |= self.pointers.reach(self.pointers.of_all([a for c in forked for a in c.arguments]))
@@ -96,7 +68,7 @@ class OpenMp(Sharing):
         self._crossing = self.callers(c.block.function for c in self._mirrored if c.callee == BARRIER)
         self._nested = any(
             call.block.function in self.functions
-            for call in (*forked, *(call for call in self._mirrored if call.callee == _ALONE))
+            for call in (*forked, *(call for call in self._mirrored if call.callee == ALONE))
         )
         self._groups = (
             Groups(self) if self.reverses and not (self._nested or self.request.differentiable) else None
@@ -113,7 +85,7 @@ class OpenMp(Sharing):
 
     def _check(self, calls: list[Instruction]) -> None:
         for call in calls:
-            covered = _NEEDS_NO_REVERSE.fullmatch(call.callee) or _SHARES_WORK.fullmatch(call.callee)
+            covered = NEEDS_NO_REVERSE.fullmatch(call.callee) or SHARES_WORK.fullmatch(call.callee)
             if not (covered or call in self._turns or call in self._mirrored):
                 hint = f"use a parallel loop or sections; or, {INACTIVE}"
                 raise Refusal(f"the call of @{call.callee} is not covered in OpenMP code", at=call, hint=hint)
@@ -175,7 +147,7 @@ class OpenMp(Sharing):
                     self._tickets[call].append(teams.draw_ticket(b.after(call), sweep.tape, lock))
             elif call in self._mirrored and call.callee == BARRIER and self._groups:
                 footprints.begin_phase(b.at(call), sweep.tape)
-            if function in self._serial and call.operands and _SHARES_WORK.fullmatch(call.callee):
+            if function in self._serial and call.operands and SHARES_WORK.fullmatch(call.callee):
                 message = (
                     f"{self.program.position(call)}: threads that were started outside the derivative share "
                     "this construct; call `__enzyme_autodiff` on the function that has the parallel region"
@@ -205,7 +177,7 @@ class OpenMp(Sharing):
         elif instruction not in self._mirrored:
             return False
         elif instruction.callee != BARRIER:
-            teams.call(b, _ALONE if instruction.callee == _END_ALONE else _END_ALONE)
+            teams.call(b, ALONE if instruction.callee == END_ALONE else END_ALONE)
         else:
             self._reverse_barrier(b, header)
         return True
@@ -276,20 +248,4 @@ class OpenMp(Sharing):
                 derivatives.tangent(name)
         teams.define_atomic_locks(module)
         if self.regions and self.activities.ghosted:
-            self._lock_ghosts()
-
-    def _lock_ghosts(self) -> None:
-        """Support functions are shared by name, so those that lead to the locked search get new names."""
-        symbols, (unlocked, locked) = self.module.symbols, teams.define_locked_lookup(self.module)
-        renames, before = {unlocked: locked}, 0
-        while before != len(renames):
-            before = len(renames)
-            for name, text in symbols.items():
-                if (
-                    name.startswith(PREFIX)
-                    and name not in (unlocked, locked)
-                    and renames.keys() & references(text)
-                ):
-                    renames[name] = name + ".locked"
-        for name in [name for name in symbols if name not in (unlocked, locked)]:
-            symbols[renames.get(name, name)] = rename_symbols(symbols[name], renames)
+            teams.lock_ghosts(module)

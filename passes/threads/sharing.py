@@ -43,6 +43,8 @@ class Sharing(Threads):
         self.reverses = self.request.mode is not Mode.FORWARD
         self.shared = self.pointers.visible
         """The objects that more than one thread can reach."""
+        self.updated: set[Instruction] = set()
+        """Loads of bytes that the thread goes on to overwrite. Another that read them would be in a race."""
         self.locked = 0
         """Those whose shadows are added to under a lock."""
 
@@ -114,11 +116,7 @@ class Sharing(Threads):
     def meets(self, load: Instruction) -> bool:
         return self.shares(load, self.pointers.of(address_of(load))) and load not in self.updated
 
-    updated: set[Instruction]
-    """Loads of bytes that the thread goes on to overwrite. Another that read them too would be in a race."""
-
     def find_updates(self) -> None:
-        self.updated = set()
         for block in (block for function in self.functions for block in function.blocks):
             loads: dict[Value, list[Instruction]] = {}
             for each in block:

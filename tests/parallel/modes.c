@@ -93,6 +93,24 @@ CASE(reverse_inside) {
   return gradient[1] * gradient[40];
 }
 
+static double through(double *x, double *scratch, int n) {
+  double sum = 0;
+#pragma omp parallel
+  {
+#pragma omp for
+    for (int i = 0; i < n; i++) scratch[i] = x[i] * x[i];
+#pragma omp for reduction(+ : sum)
+    for (int i = 0; i < n; i++) sum += scratch[i] * scratch[(i + 7) % n];
+  }
+  return sum;
+}
+
+CASE(constant_scratch_inside) {
+  double gradient[N] = {0}, scratch[N];
+  __enzyme_autodiff(through, x, gradient, enzyme_const, scratch, n);
+  return gradient[2] * gradient[30];
+}
+
 CASE(inside_a_region) {
   double sum = 0;
 #pragma omp parallel for reduction(+ : sum)
@@ -116,5 +134,5 @@ CASE(blas) {
 
 int main(void) {
   return long_arrays() | CHECK(forward_inside) | forward_outside() | CHECK(reverse_inside) |
-         CHECK(inside_a_region) | CHECK(blas);
+         CHECK(constant_scratch_inside) | CHECK(inside_a_region) | CHECK(blas);
 }
