@@ -41,7 +41,9 @@ static const uint32_t *meet(Meeting *meeting, uint32_t word) {
   return meeting->seen;
 }
 
-static const uint32_t *meet_warp(uint32_t word) { return meet(&warps[thread / WARP], word) + thread / WARP * WARP; }
+static const uint32_t *meet_warp(uint32_t word) {
+  return meet(&warps[thread / WARP], word) + thread / WARP * WARP;
+}
 
 int nvvm_read_ptx_sreg_tid_x(void) { return thread; }
 int nvvm_read_ptx_sreg_tid_y(void) { return 0; }

@@ -46,7 +46,8 @@ CASE(private_heap) {
 CASE(by_thread_number) {
   std::vector<double> parts(omp_get_max_threads());
 #pragma omp parallel
-  for (int i = omp_get_thread_num(); i < n; i += omp_get_num_threads()) parts[omp_get_thread_num()] += x[i] * x[i / 2];
+  for (int i = omp_get_thread_num(); i < n; i += omp_get_num_threads())
+    parts[omp_get_thread_num()] += x[i] * x[i / 2];
   double sum = 0;
   for (double part : parts) sum += part;
   return sum * sum;
