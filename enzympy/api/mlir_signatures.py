@@ -49,8 +49,7 @@ def read(path: str) -> tuple[str, Makers]:
         if translate.is_defined_in_func(op):
             try:
                 with unit.errors_at(op):
-                    names = [each.name_hint or "" for each in op.regions[0].blocks[0].args]
-                    makers[function] = _Adapter(unit, unit.callees[function], names).signature
+                    makers[function] = _Adapter(unit, unit.callees[function]).signature
             except EnzympyError as error:  # Only whoever asks for this function is told.
                 makers[function] = partial(_refuse, _described(error))
     return translate.text_of(unit), makers
@@ -96,7 +95,7 @@ def _view(b: Emitter, kind: Kind, address: Value, sizes: Iterator[Value]) -> Vie
 
 
 class _Adapter:
-    def __init__(self, unit: Unit, callee: Callee, names: Sequence[str]) -> None:
+    def __init__(self, unit: Unit, callee: Callee) -> None:
         self.unit, self.callee = unit, callee
         self.parameters = [
             Parameter(
@@ -104,7 +103,7 @@ class _Adapter:
             )
             if _is_array(kind)
             else Parameter(name, _dtype(kind))
-            for name, kind in zip(names, callee.inputs, strict=True)
+            for name, kind in zip(callee.names, callee.inputs, strict=True)
         ]
         returns = len(callee.outputs) == 1 and not _is_array(callee.outputs[0])
         self.returned, self.stored = callee.outputs[:returns], callee.outputs[returns:]

@@ -6,6 +6,7 @@ made and freed here, around the call.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial, reduce
 from typing import NamedTuple
 
 from enzympy.diagnostics import EnzympyError
@@ -133,6 +134,8 @@ class _Call:
     def __init__(self, unit: Unit, b: Emitter, request: Request, items: Sequence[Item]) -> None:
         self.unit, self.b, self.request, self.width = unit, b, request, request.width
         self.callee, self.given, self.items = request.callee, iter(items), items
+        self.spent: list[Item] = []
+        """What is freed after the call, unless it is an operand or a result."""
         self.operands = [self.marker("width"), number(I32, self.width)]
 
     def marker(self, name: str) -> Value:
@@ -147,6 +150,22 @@ class _Call:
             self.operands += (
                 [self.marker("dup"), part, *shadows] if is_duplicated else [self.marker("const"), part]
             )
+
+    def primal(self, kind: Kind, how: Activity) -> Item:
+        """The next given value. A tensor that is also another operand, such as its direction, is copied.
+
+        To the differentiator, a pointer that is its own shadow is constant.
+        """
+        b, item = self.b, next(self.given)
+        others = [each for each in self.items if isinstance(each, View) and each is not item]
+        if how.role == "const" or not (isinstance(kind, Tensor) and isinstance(item, View) and others):
+            return item
+        is_shared = reduce(
+            partial(b.binary, "or"), [b.compare("eq", item.data, each.data) for each in others]
+        )
+        (data,) = b.choose(is_shared, lambda: [item.stored(b).data], [item.data])
+        self.spent.append(replace(item, data=data, allocation=data))
+        return self.spent[-1]
 
     def directions(self, kind: Kind, shadow: Item) -> list[Item]:
         if self.width == 1:
@@ -190,16 +209,13 @@ class _Call:
 
 class _Forward(_Call):
     def emit(self) -> list[Item]:
-        b, kinds, copies = self.b, self.callee.outputs, list[Item]()
+        b, kinds = self.b, self.callee.outputs
         arguments: list[Item] = []
         for kind, how in zip(self.callee.inputs, self.request.arguments, strict=True):
-            arguments.append(primal := next(self.given))
-            directions = self.shadows(kind, primal) if how.role == "dup" else []
-            if isinstance(kind, Tensor) and len(directions) == 1:
-                copies += (directions := [self._apart(primal, directions[0])])
-            self.add(kind, primal, directions)
+            arguments.append(primal := self.primal(kind, how))
+            self.add(kind, primal, self.shadows(kind, primal) if how.role == "dup" else [])
         primals, tangents = self._run(arguments)
-        results, spent = list[Item](), copies
+        results, spent = list[Item](), self.spent
         for position, (kind, how) in enumerate(zip(kinds, self.request.results, strict=True)):
             primal, directions = primals[position], [each[position] for each in tangents]
             (results if how.is_needed else spent).append(primal)
@@ -212,15 +228,6 @@ class _Forward(_Call):
                 results.append(self.zeros(kind, primal))
         abi.release(b, spent, [*self.items, *results])
         return results
-
-    def _apart(self, primal: Item, tangent: Item) -> View:
-        """A tensor may be its own direction, but a pointer that is its own shadow counts as constant."""
-        assert isinstance(primal, View) and isinstance(tangent, View)
-        b = self.b
-        (data,) = b.choose(
-            b.compare("eq", primal.data, tangent.data), lambda: [tangent.stored(b).data], [tangent.data]
-        )
-        return replace(tangent, data=data, allocation=data)
 
     def _run(self, arguments: Sequence[Item]) -> tuple[list[Item], list[list[Item]]]:
         """The results, and the same for each direction. Those that nobody needs may be missing."""
@@ -263,8 +270,7 @@ class _Reverse(_Call):
         b, request, callee = self.b, self.request, self.callee
         actives = [self._argument(*pair) for pair in zip(callee.inputs, request.arguments, strict=True)]
         results = list(zip(callee.outputs, request.results, strict=True))
-        spent: list[Item] = []
-        seeds = [self._seed(kind, spent) for kind, how in results if how.role == "active"]
+        seeds = [self._seed(kind) for kind, how in results if how.role == "active"]
         needed = [kind for kind, how in results if how.is_needed or how.role == "dup"]
         record = types.struct(*parts_of(needed))
         records = [b.local(record) for _ in range(1 + self.width)] if needed else []
@@ -273,7 +279,8 @@ class _Reverse(_Call):
         if needed:
             self.add(_RECORD, records[0], records[1:])
         inputs = [*callee.inputs, *seeds, *[_RECORD] * bool(needed)]
-        adapter = self.unit.derive(callee, "seeded", inputs, [_PRODUCT] * (self.width == 1), self._adapter)
+        names, product = (*callee.names, *["seed"] * len(seeds)), [_PRODUCT] * (self.width == 1)
+        adapter = self.unit.derive(callee, "seeded", inputs, product, self._adapter, names)
 
         by_value = [self.wide(each.type) for each in actives if isinstance(each, Scalar)]
         returned = self.enter("autodiff", adapter, types.struct(*by_value) if by_value else VOID)
@@ -287,14 +294,14 @@ class _Reverse(_Call):
         primals, *twins = [_load(b, needed, each) for each in records] or [[]]
         outputs, remaining = list[Item](), iter(primals)
         for kind, how in (pair for pair in results if pair[1].is_needed or pair[1].role == "dup"):
-            (outputs if how.is_needed else spent).append(primal := next(remaining))
+            (outputs if how.is_needed else self.spent).append(primal := next(remaining))
             outputs += [self.zeros(kind, primal)] if how.role == "dup" else []
-        abi.release(b, [*spent, *(each for twin in twins for each in twin)], [*self.items, *outputs])
+        abi.release(b, [*self.spent, *(each for twin in twins for each in twin)], [*self.items, *outputs])
         return outputs + gradients
 
     def _argument(self, kind: Kind, how: Activity) -> Item | Scalar | None:
         """Pass an argument. If it is active, return its gradient, or the type in which that comes back."""
-        primal = next(self.given)
+        primal = self.primal(kind, how)
         if how.role != "active":
             self.add(kind, primal, self.shadows(kind, primal) if how.role == "dup" else [])
             return None
@@ -305,7 +312,7 @@ class _Reverse(_Call):
         self.add(kind, primal, self.directions(kind, gradient))
         return gradient
 
-    def _seed(self, kind: Kind, spent: list[Item]) -> Kind:
+    def _seed(self, kind: Kind) -> Kind:
         """Pass a seed or its sink, and return the type of that."""
         b, seed = self.b, next(self.given)
         if self.width == 1:
@@ -314,7 +321,7 @@ class _Reverse(_Call):
         shaped = kind.batched(())
         sink_kind, shadows = MemRef.plain(shaped.element, shaped.shape), as_array(seed).stored(b)
         sink = allocate(b, shadows.element, shadows.sizes[1:])
-        spent += [shadows, sink]
+        self.spent += [shadows, sink]
         self.add(sink_kind, sink, self.directions(sink_kind, shadows))
         return sink_kind
 

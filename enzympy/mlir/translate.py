@@ -164,7 +164,10 @@ def _declare(unit: Unit, op: Op) -> None:
         inputs, outputs = (tuple(map(kind_of, side)) for side in (signature.inputs, signature.outputs))
         if is_llvm and not all(isinstance(kind, Scalar) for kind in (*inputs, *outputs)):
             raise EnzympyError("an `llvm.func` cannot take or return tensors or memrefs")
-        unit.callees[name] = Callee(name, name if is_llvm else unit.reserve(f"{name}.body"), inputs, outputs)
+        symbol = name if is_llvm else unit.reserve(f"{name}.body")
+        arguments = op.regions[0].blocks[0].args if op.has_body else [None] * len(inputs)
+        names = tuple((each and each.name_hint) or f"arg{n}" for n, each in enumerate(arguments))
+        unit.callees[name] = Callee(name, symbol, inputs, outputs, names)
 
 
 def _define(unit: Unit, op: Op, callee: Callee) -> None:

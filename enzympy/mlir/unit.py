@@ -47,6 +47,8 @@ class Callee:
     symbol: str
     inputs: tuple[Kind, ...]
     outputs: tuple[Kind, ...]
+    names: tuple[str, ...] = ()
+    """Of the first inputs, for reports."""
     passed_on: dict[int, int] = field(default_factory=dict)
     """The parts of the results that are parts of the arguments, as sizes usually are."""
 
@@ -131,6 +133,9 @@ class Unit:
             for kind, argument in zip(callee.inputs, arguments, strict=True):
                 if isinstance(kind, Tensor):
                     promise_no_alias(kind, argument)
+            for kind, argument, name in zip(callee.inputs, arguments, callee.names, strict=False):
+                for number, part in enumerate(kind.split(argument)):
+                    part.name = f"{name}.{number}" if number else name
             parts = split_all(callee.outputs, fill(b, arguments))
             for position, part in enumerate(parts if linkage == "internal" else ()):
                 if part.type is I64 and isinstance(source := _only_source(part), Parameter):
@@ -139,10 +144,16 @@ class Unit:
         return callee
 
     def derive(
-        self, base: Callee, role: str, inputs: Sequence[Kind], outputs: Sequence[Kind], fill: Fill
+        self,
+        base: Callee,
+        role: str,
+        inputs: Sequence[Kind],
+        outputs: Sequence[Kind],
+        fill: Fill,
+        names: tuple[str, ...] = (),
     ) -> Callee:
         """Define a function that is made from `base`."""
-        callee = Callee(base.name, self.reserve(f"{base.name}.{role}"), tuple(inputs), tuple(outputs))
+        callee = Callee(base.name, self.reserve(f"{base.name}.{role}"), tuple(inputs), tuple(outputs), names)
         return self.define(callee, fill)
 
 

@@ -133,8 +133,12 @@ def by_mlir(text, path, *others):
 def by_enzympy(text, path, *options):
     path.with_suffix(".mlir").write_text(text)
     run(*ENZYMPY, "-enzyme", path.with_suffix(".mlir"), *options, "-o", path.with_suffix(".ll"))
+    return counted(path.with_suffix(".ll"))
+
+
+def counted(ir):
     wraps = "-Wl," + ",".join(f"--wrap={name}" for name in ("malloc", "calloc", "aligned_alloc", "free"))
-    return Library(_link(path.with_suffix(".ll"), HERE / "counting.c", wraps), counts=True)
+    return Library(_link(ir, HERE / "counting.c", wraps), counts=True)
 
 
 class Library:

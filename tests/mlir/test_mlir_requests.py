@@ -6,7 +6,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from mlir_tools import HERE, OPT, by_enzympy, by_mlir, needs_mlir, signatures, types_in
+from mlir_tools import HERE, OPT, TRANSLATE, by_enzympy, by_mlir, needs_mlir, signatures, types_in
 from numpy.testing import assert_allclose
 from toolchain import ENZYMPY, run
 
@@ -133,6 +133,24 @@ def test_linalg_by_the_passes_that_the_error_names(tmp_path):
     library.counts = False  # This route frees no memory, in MLIR either.
     types = types_in("tensor<?x3xf64> tensor<3x2xf64> tensor<?x2xf64>")
     assert_all_close(library.call("gradient", types, types[:2], [a, b, seed]), [seed @ b.T, a.T @ seed])
+
+
+VECTORS = """
+func.func @f(%x: f64) -> f64 {
+  %both = vector.broadcast %x : f64 to vector<2xf64>
+  %square = vector.reduction <mul>, %both : vector<2xf64> into f64
+  return %square : f64
+}
+"""
+
+
+def test_another_dialect_by_the_way_that_the_error_names(tmp_path):
+    refused = subprocess.run([*ENZYMPY, "-enzyme"], input=VECTORS, capture_output=True, text=True)
+    lowered = run(OPT, *re.findall(r"--[\w-]+", refused.stderr.partition("mlir-translate")[0]), input=VECTORS)
+    run(TRANSLATE, "--mlir-to-llvmir", "-o", tmp_path / "f.ll", input=lowered)
+    wrap = "--enzyme-wrap=infn=f outfn=df argTys=enzyme_dup retTys=enzyme_dupnoneed"
+    library = by_enzympy("func.func private @f(f64) -> f64", tmp_path / "df", tmp_path / "f.ll", wrap)
+    assert library.call("df", types_in("f64 f64"), types_in("f64"), [3.0, 0.5]) == [3]
 
 
 WRAPPED = """

@@ -9,7 +9,7 @@ from enzympy.ir.parser import symbol
 from enzympy.ir.types import I32, I64, PTR, VOID, StructType, Type
 from enzympy.ir.values import Value
 from enzympy.mlir.body import Step, require_kinds
-from enzympy.mlir.kinds import Integer, Pointer, Scalar, kind_of
+from enzympy.mlir.kinds import Integer, Pointer, Scalar, kind_of, parts_of
 from enzympy.mlir.operations.memrefs import stack
 from enzympy.mlir.operations.scalars import CALL
 from enzympy.mlir.operations.table import operation
@@ -97,24 +97,25 @@ def insert(s: Step) -> Value:
 
 @operation("llvm.call", symbols.llvm_call)
 def call(s: Step) -> Value | None:
-    name, variadic = s.op.facts.get("callee"), s.op.facts.get("var_callee_type")
-    if name is not None:
-        callee = s.unit.callee(name)
-        variadic = s.unit.definitions[name].facts["function_type"]
-    is_variadic = isinstance(variadic, LLVMFunctionType) and variadic.data[1]
-    if name is not None:
-        require_kinds(
-            f"the operands for @{name}",
-            s.remaining[: len(callee.inputs) if is_variadic else None],
-            callee.inputs,
+    name, declared = s.op.facts.get("callee"), s.op.facts.get("var_callee_type")
+    if name is None:
+        target = _pointer(s)
+    else:
+        target, declared = (
+            symbol(s.unit.callee(name).symbol, PTR),
+            s.unit.definitions[name].facts["function_type"],
         )
-        require_kinds(f"the results from @{name}", s.results, callee.outputs)
-    target = _pointer(s) if name is None else symbol(callee.symbol, PTR)
+        if not isinstance(declared, LLVMFunctionType):
+            raise EnzympyError(f"@{name} is no `llvm.func`", hint="use func.call")
+    signature = ""
+    if isinstance(declared, LLVMFunctionType):
+        function, is_variadic = declared.data
+        inputs, outputs = ([kind_of(each) for each in side] for side in (function.inputs, function.outputs))
+        require_kinds("the operands of the call", s.remaining[: len(inputs) if is_variadic else None], inputs)
+        require_kinds("the results of the call", s.results, outputs)
+        signature = f"({''.join(f'{part}, ' for part in parts_of(inputs))}...)" * is_variadic
     result = s.b.call(target, s.result(Scalar).type if s.results else VOID, *(s.value() for _ in s.remaining))
-    if isinstance(variadic, LLVMFunctionType) and is_variadic:
-        result.signature = (
-            f"({''.join(f'{kind_of(each).parts[0]}, ' for each in variadic.data[0].inputs)}...)"
-        )
+    result.signature = signature
     return result if s.results else None
 
 

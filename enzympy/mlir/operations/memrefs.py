@@ -131,6 +131,11 @@ def atomic(s: Step) -> Value:
     return s.b.insert(Instruction("atomicrmw", value.type, operands, flags=flags, suffix=suffix))
 
 
+@operation("memref.prefetch", "% [ %* ] , access:word , locality < level:int > , cache:word : T0")
+def prefetch(s: Step) -> None:
+    s.memref().address(s.b, s.indices())
+
+
 @operation("memref.copy", "% , % : T0 to T1")
 def copy(s: Step) -> None:
     source, target = s.memref(), s.memref()

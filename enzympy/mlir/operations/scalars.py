@@ -97,8 +97,8 @@ for _name, _opcode in {"maxs": "smax", "mins": "smin", "maxu": "umax", "minu": "
 def rounded_quotient(b: Builder, x: Value, y: Value, upwards: bool) -> Value:
     """Of signed integers."""
     quotient, remainder = b.binary("sdiv", x, y), b.binary("srem", x, y)
-    is_positive = b.compare("sge" if upwards else "slt", b.binary("xor", remainder, y), 0)
-    moves = b.resize(b.binary("and", b.compare("ne", remainder, 0), is_positive), x.type)
+    has_sign = b.compare("sge" if upwards else "slt", b.binary("xor", remainder, y), 0)
+    moves = b.resize(b.binary("and", b.compare("ne", remainder, 0), has_sign), x.type)
     return b.binary("add" if upwards else "sub", quotient, moves)
 
 

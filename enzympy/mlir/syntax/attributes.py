@@ -21,6 +21,7 @@ FLOATS = {"bf16": types.BFLOAT, "f16": types.HALF, "f32": types.FLOAT, "f64": ty
 RESOURCES = builtin.Builtin.get_interface(OpAsmDialectInterface) or OpAsmDialectInterface()
 """The data of `dense_resource` attributes, which stands at the end of a file."""
 
+_BLOB = re.compile(r'<"0x(\w*)">')
 _SPLAT = re.compile(r'<\s*[^\s\[">]')
 _OPERATORS = {kind.get_token(): kind for kind in AffineBinaryOpKind}
 
@@ -123,8 +124,16 @@ class AttributeParser(Parser):
         return self._parse_dialect_symbol_body()
 
     def parse_dense_int_or_fp_elements_attr(self, type: Any) -> Any:
-        """xDSL would spell out each element of a splat."""
-        if not _SPLAT.match(self.lexer.input.content, self.pos):
+        """xDSL would spell out each element of a splat, and does not know that MLIR packs bits."""
+        if blob := _BLOB.match(self.lexer.input.content, start := self.pos):
+            self._resume_from(blob.end())
+            whole: Any = type or self._parse_attribute_type()
+            if str(whole).endswith("xi1>") and len(blob[1]) == 2 * -(-whole.element_count() // 8):
+                packed = bytes.fromhex(blob[1])
+                bits = [packed[n // 8] >> n % 8 & 1 for n in range(whole.element_count())]
+                return builtin.DenseIntOrFPElementsAttr.from_list(whole, bits)
+            self._resume_from(start)
+        if not _SPLAT.match(self.lexer.input.content, start):
             return super().parse_dense_int_or_fp_elements_attr(type)
         with self.in_angle_brackets():
             literal = self._parse_tensor_literal_element()

@@ -8,22 +8,18 @@ from enzympy.diagnostics import EnzympyError
 _BUFFERIZE = '--one-shot-bufferize="bufferize-function-boundaries allow-unknown-ops"'
 _LINALG = f"{_BUFFERIZE} --convert-linalg-to-loops"
 
-# By operation or by dialect, the passes of `mlir-opt` that lead to operations that we know.
+# By dialect, the passes of `mlir-opt` that lead to operations that we know.
 LOWERINGS = {
     "linalg": _LINALG,
     "tosa": "--pass-pipeline='builtin.module(func.func(tosa-to-linalg-named,tosa-to-linalg,tosa-to-arith,"
     f"tosa-to-tensor,tosa-to-scf))', and then with {_LINALG}",
-    "sparse_tensor": f"--sparse-reinterpret-map --sparsification --sparse-tensor-codegen {_LINALG}",
-    "shape": "--remove-shape-constraints --shape-to-shape-lowering --convert-shape-to-std",
-    "tensor": _BUFFERIZE,
-    "bufferization": f"{_BUFFERIZE} --bufferization-lower-deallocations --convert-bufferization-to-memref",
+    "bufferization": f"{_BUFFERIZE} --convert-bufferization-to-memref",
     "affine": "--affine-expand-index-ops --lower-affine",
-    "index": "--convert-index-to-llvm",
-    "arith": "--arith-expand",
-    "math": "--math-expand-ops",
-    "memref": "--memref-expand --expand-strided-metadata",
-    "scf": "--convert-scf-to-cf",
 }
+_APART = (
+    "declare its function here, lower the definition with mlir-opt --convert-scf-to-cf --convert-to-llvm "
+    "--reconcile-unrealized-casts and mlir-translate --mlir-to-llvmir, and pass enzympy both files"
+)
 
 
 def unsupported(name: str, supported: Collection[str]) -> EnzympyError:
@@ -35,7 +31,7 @@ def unsupported(name: str, supported: Collection[str]) -> EnzympyError:
     elif dialect in ("enzyme", name):
         hint = ""
     else:
-        hint = "lower the file to LLVM IR with mlir-opt --convert-to-llvm and mlir-translate --mlir-to-llvmir"
+        hint = _APART
     siblings = {
         each.rpartition(".")[2]: each
         for each in supported

@@ -70,6 +70,7 @@ func.func @bits(%x: f64) -> (f64, i1, i1, i1, i1) {
   %0 = math.isinf %infinity : f64
   %1 = math.isnan %nan : f64
   %2 = math.isfinite %infinity : f64
-  %3 = math.isfinite %x : f64
+  %mask = arith.constant dense<"0x02000000000000000000000000"> : tensor<101xi1>
+  %3 = tensor.extract %mask[%c1] : tensor<101xi1>
   return %signed, %0, %1, %2, %3 : f64, i1, i1, i1, i1
 }

@@ -9,6 +9,7 @@ func.func @allocations(%x: memref<?xf64>, %n: index) -> f64 {
   %heap = memref.alloc(%size) {alignment = 64} : memref<?xf64>
   memref.copy %x, %heap : memref<?xf64> to memref<?xf64>
   %longer = memref.realloc %heap : memref<?xf64> to memref<9xf64>
+  memref.prefetch %longer[%n], read, locality<3>, data : memref<9xf64>
   %stack = memref.alloca() : memref<f64>
   %first = memref.load %longer[%n] : memref<9xf64>
   memref.store %first, %stack[] : memref<f64>
