@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from enzympy.api import gates
 from enzympy.diagnostics import EnzympyError
-from enzympy.ir.module import Module, rename_symbols
+from enzympy.ir.module import Module, references, rename_symbols
 from enzympy.ir.values import Symbol, quoted
 from enzympy.llvm import jit
 from enzympy.llvm.host import for_host_processor
@@ -42,10 +42,9 @@ class Linker:
     def compile(
         self, module: Module, name: str, order: Sequence[int], is_brief: bool, options: Options
     ) -> gates.Gate:
-        unit, aliases = Module(str(module)), _aliases(module)
-        unit.symbols = {
-            n: rename_symbols(text, aliases) for n, text in unit.symbols.items() if n not in aliases
-        }
+        aliases = _aliases(module)
+        unit = Module(str(module))
+        unit.symbols = {n: rename_symbols(text, aliases) for n, text in unit.symbols.items()}
         gates.define(unit, unit.declaration(aliases.get(name, name)), order, is_brief)
         self._addresses |= _parked
         for outside in (each for each in unit.symbols if each.startswith(PREFIX) or not unit.has_body(each)):
@@ -93,10 +92,11 @@ class Linker:
             return _relinked(unit, name, "")
 
         needed = unit.reachable(roots, text_of)
-        unit.symbols = {
-            name: needed.get(name) or attributes.declaration(unit, name, keep_constants=False)
-            for name in unit.symbols
-            if name in needed or not name.startswith("llvm.")
+        mentioned = references("\n".join(node for node in unit.metadata.values() if "@" in node))
+        unit.symbols = needed | {
+            name: attributes.declaration(unit, name, keep_constants=False)
+            for name in mentioned
+            if name not in needed
         }
         unit.comdats = []
         return exports

@@ -10,21 +10,23 @@ from enzympy.ir.module import Module
 
 
 @cache
-def _demangler() -> "ctypes._NamedFuncPointer":
-    demangle = ctypes.CDLL("libstdc++.so.6")["__cxa_demangle"]
-    demangle.restype = ctypes.c_void_p
-    return demangle
+def _library() -> ctypes.CDLL:
+    library = ctypes.CDLL("libstdc++.so.6")
+    library.__cxa_demangle.restype = ctypes.c_void_p
+    return library
 
 
+@cache
 def demangled(symbol: str) -> str:
-    address = symbol.startswith("_Z") and _demangler()(symbol.encode(), None, None, None)
+    address = symbol.startswith("_Z") and _library().__cxa_demangle(symbol.encode(), None, None, None)
     if not address:
         return symbol
     text = ctypes.string_at(address).decode()
-    ctypes.CDLL(None).free(ctypes.c_void_p(address))
+    _library().free(ctypes.c_void_p(address))
     return text
 
 
+@cache
 def _spellings(symbol: str) -> list[str]:
     """What a function may be called, from the most exact on."""
     if fortran := re.fullmatch(r"_QM(\w+?)P(\w+)", symbol):
