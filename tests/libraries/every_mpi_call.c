@@ -36,6 +36,14 @@ static void long_exchange(double *x, double *y, double *scratch) {
   free(out), free(in);
 }
 
+// Every rank sends first, which works only as long as MPI buffers. With tangents, the message is too long.
+static void buffered(double *x, double *y, double *scratch) {
+  double out[450], in[450];
+  for (int i = 0; i < 450; i++) out[i] = x[i % N];
+  if (size > 1) MPI_Send(out, 450, MPI_DOUBLE, right, 1, WORLD);
+  if (size > 1) MPI_Recv(in, 450, MPI_DOUBLE, left, 1, WORLD, IGNORE), y[0] = in[0] * in[449];
+}
+
 // Three messages with one envelope, which complete in another order than they match.
 static void out_of_order(double *x, double *y, double *scratch) {
   MPI_Request in[3], out[3];
@@ -144,7 +152,7 @@ static void own_communicator(double *x, double *y, double *scratch) {
 #define PATTERNS(_)                                                                                   \
   _(ring) _(pipeline) _(long_exchange) _(out_of_order) _(any_source) _(master_and_workers)            \
   _(other_types) _(broadcast) _(reductions) _(reductions_in_place) _(blocks) _(blocks_in_place)       \
-  _(uneven_blocks) _(own_communicator)
+  _(buffered) _(uneven_blocks) _(own_communicator)
 #define NUMBER(name) is_##name,
 #define TEXT(name) #name,
 #define CASE(name) case is_##name: name(x, y, scratch); break;

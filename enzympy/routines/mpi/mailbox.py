@@ -48,9 +48,11 @@ _FIELDS: dict[str, Type | None] = {
 }
 _OFFSETS = {name: 8 * index for index, name in enumerate(_FIELDS)}
 _TWINS = 8 * len(_FIELDS)
+_CONTENTS = _OFFSETS["comm"]
+"""A parcel, which is on its way out, starts like a record and has its contents from here."""
 
-# The words of a mailbox. ANSWERS is a queue, and END the link at its end.
-_PENDING, _NEWEST, _HELD_BACK, _ANSWERS, _END, _WORDS = range(6)
+# The words of a mailbox. PARCELS is a queue, and END the link at its end.
+_PENDING, _NEWEST, _HELD_BACK, _PARCELS, _END, _WORDS = range(6)
 
 
 class Record:
@@ -93,7 +95,7 @@ class Mailbox:
     def _open(self, b: Builder, header: Value) -> Value:
         with b.when(is_null(b, tape.get(b, header, tape.MESSAGES)), unlikely=True):
             words = tape.allocate_zeroed(b, header, 8 * _WORDS)
-            tape.put(b, words, _END, tape.word(b, words, _ANSWERS))
+            tape.put(b, words, _END, tape.word(b, words, _PARCELS))
             tape.put(b, header, tape.MESSAGES, words)
             tape.defer(b, header, self._closing(b), [words])
         return tape.get(b, header, tape.MESSAGES)
@@ -186,17 +188,19 @@ class Mailbox:
         b, held_back = self.b, self._word(_HELD_BACK)
         self._collect(b, self.words, waits=False)
         with self._each(first, "next") as record, b.when(b.compare("sgt", record["count"], 0)):
-            # An answer starts with the link of the queue and its request.
-            packed = allocate(b, b.add(b.mul(record.bytes, record["width"]), _OFFSETS["comm"]))
-            _move_derivatives(b, self.header, record, b.index(packed, _OFFSETS["comm"]), takes=True)
+            packed = allocate(b, b.add(b.mul(record.bytes, record["width"]), _CONTENTS))
+            _move_derivatives(b, self.header, record, b.index(packed, _CONTENTS), takes=True)
             record["packed"], record["stage"] = packed, _READY
-            b.store(b.add(b.load(I64, held_back), 1), held_back)
+            _change(b, held_back, 1)
+        b.store(b.load(I64, held_back), unseen := b.local(I64))
         with self._each(newest, "older") as record:
-            with b.when(b.compare("eq", b.load(I64, held_back), 0)):
+            with b.when(b.compare("eq", b.load(I64, unseen), 0)):
                 b.ret()
-            with b.when(b.compare("eq", record["stage"], _READY)), b.when(self._is_next(record, newest)):
-                self._send_answer(record)
-                b.store(b.sub(b.load(I64, held_back), 1), held_back)
+            with b.when(b.compare("eq", record["stage"], _READY)):
+                _change(b, unseen, -1)
+                with b.when(self._is_next(record, newest)):
+                    self._send_answer(record)
+                    _change(b, held_back, -1)
 
     def _is_next(self, record: Record, newest: Value) -> Value:
         b, is_next = self.b, self.b.local(I1)
@@ -211,34 +215,51 @@ class Mailbox:
         return b.load(I1, is_next)
 
     def _send_answer(self, record: Record) -> None:
-        b, answer = self.b, Record(self.b, self.abi, record["packed"])
+        b = self.b
         count, tag = b.mul(record["count"], record["width"]), b.sub(self.abi.largest_tag(b), record["tag"])
-        envelope = record["source"], tag, record["comm"]
-        call(b, "Isend", answer.place("comm"), count, record["datatype"], *envelope, answer.place("request"))
-        record["stage"], answer["next"] = _ANSWERED, NULL
-        b.store(answer.pointer, b.load(PTR, self._word(_END)))
-        b.store(answer.pointer, self._word(_END))
+        self._dispatch(record["packed"], count, record["datatype"], record["source"], tag, record["comm"])
+        record["stage"] = _ANSWERED
+
+    # Messages that nobody waits for
+
+    def send_copy(self, data: Value, size: Value, *arguments: Value) -> None:
+        """The `arguments` are those of `MPI_Send` after the buffer."""
+        b = self.b
+        self._collect(b, self.words, waits=False)
+        b.copy(b.index(parcel := allocate(b, b.add(size, _CONTENTS)), _CONTENTS), data, size)
+        self._dispatch(parcel, *arguments)
+
+    def _dispatch(self, parcel: Value, *arguments: Value) -> None:
+        b, record = self.b, Record(self.b, self.abi, parcel)
+        call(b, "Isend", b.index(parcel, _CONTENTS), *arguments, record.place("request"))
+        record["next"] = NULL
+        b.store(parcel, b.load(PTR, self._word(_END)))
+        b.store(parcel, self._word(_END))
 
     def _collect(self, b: Builder, words: Value, waits: bool) -> None:
-        """Free the answers that have been delivered."""
-        first, ignored = tape.word(b, words, _ANSWERS), address(self.abi.ignored_status)
+        """Free the parcels that have been delivered."""
+        first, ignored = tape.word(b, words, _PARCELS), address(self.abi.ignored_status)
         with b.forever() as done:
-            answer = Record(b, self.abi, b.load(PTR, first))
-            with b.when(is_null(b, answer.pointer)):
+            parcel = Record(b, self.abi, b.load(PTR, first))
+            with b.when(is_null(b, parcel.pointer)):
                 tape.put(b, words, _END, first)
                 b.jump(done)
             if waits:
-                call(b, "Wait", answer.place("request"), ignored)
+                call(b, "Wait", parcel.place("request"), ignored)
             else:
-                call(b, "Test", answer.place("request"), flag := b.local(I32), ignored)
+                call(b, "Test", parcel.place("request"), flag := b.local(I32), ignored)
                 b.leave_if(b.compare("eq", b.load(I32, flag), 0), done)
-            b.store(answer["next"], first)
-            b.call("free", VOID, answer.pointer)
+            b.store(parcel["next"], first)
+            b.call("free", VOID, parcel.pointer)
 
     def unpost(self, record: Record) -> None:
         """Reverse the posting of a receive, which leaves it ready for another reverse sweep."""
         fail_if(self.b, self.b.compare("slt", record["count"], 0), _UNFINISHED)
         record["stage"] = _OPEN
+
+
+def _change(b: Builder, counter: Value, step: int) -> None:
+    b.store(b.add(b.load(I64, counter), step), counter)
 
 
 def _unpack(b: Builder, header: Value, record: Record, status: Value) -> None:

@@ -13,6 +13,9 @@ from enzympy.routines.site import RESULT, Site, allocate
 from enzympy.runtime import tape
 from enzympy.runtime.helpers import is_set
 
+MOST_BUFFERED = 256 << 10
+"""Programs rely on MPI to buffer short messages. With tangents it might not, so up to these bytes we do."""
+
 
 class Exchange(Operation):
     """A send, a receive or both, which may leave a request."""
@@ -105,7 +108,16 @@ class Exchange(Operation):
         b.store(number(I32, MARK + site.around.width), packed)
         for index, part in enumerate(parts):
             b.copy(b.index(packed, b.add(b.mul(size, index), unit)), part.pointer, size)
-        return {SEND: packed, "send_count": b.resize(total, I32)}
+        replaced = {SEND: packed, "send_count": b.resize(total, I32)}
+        if site.around.call.callee.endswith(("_Send", "_Isend")):
+            is_short = b.compare("ult", b.sub(size, 1), MOST_BUFFERED)
+            destination, tag, comm = (self.arguments[name] for name in ("destination", "send_tag", "comm"))
+            with b.when(is_short):
+                _mailbox(site, self.abi).send_copy(
+                    packed, room, total, self.datatype(b, SEND), destination, tag, comm
+                )
+            replaced["destination"] = b.select(is_short, self.abi.no_process, destination)
+        return replaced
 
     def _choose_source(self, site: Site) -> dict[str, Value]:
         """A receive from any source with any tag must not take the answer of a rank that is ahead."""
