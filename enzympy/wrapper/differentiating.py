@@ -120,7 +120,7 @@ def _definers(units: list[Unit], arguments: list[Argument]) -> dict[str, Unit]:
     roots = re.findall(r"(?<!\S)(?:-u ?|--undefined[= ]|--require-defined[= ])(\S+)", words)
     definers = resolve(units, ["main", *roots])
     for name in re.findall(r"(?<!\S)--?(?:wrap|defsym)[= ]([^\s=]+)", words):  # Calls lead somewhere else.
-        definers.pop(name, None)
+        definers[name] = Unit(name, b"", None)
     return definers
 
 
