@@ -5,6 +5,12 @@ if TYPE_CHECKING:
     from enzympy.api import *  # noqa: F403
 
 
+def __dir__() -> list[str]:
+    from enzympy.api import __all__
+
+    return [*globals(), *__all__]
+
+
 def __getattr__(name: str) -> object:
     from importlib import import_module
 

@@ -1,5 +1,6 @@
 """LLVM's optimisation passes, from text to text."""
 
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
@@ -67,7 +68,9 @@ SINGLE_PASSES = {
 
 def parse(text: str) -> llvm.ModuleRef:
     # A context of its own keeps LLVM from renaming struct types that it has seen before.
-    module = llvm.parse_assembly(text, llvm.create_context())
+    module = llvm.parse_assembly(text, context := llvm.create_context())
+    # In a cycle, as through a traceback, the collector would otherwise dispose of the context first.
+    weakref.finalize(module, id, context).atexit = False
     module.verify()
     return module
 

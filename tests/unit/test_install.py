@@ -46,6 +46,10 @@ def test_the_installed_command_differentiates_real_programs(requirement, project
     # The example exits with the number of derivatives that disagree with finite differences.
     assert "finite difference" in run(enzympy, "-enzyme", "-run", input=module, cwd=tmp_path)
 
+    source = ROOT / "benchmarks/python/rosenbrock.c"
+    code = f"import enzympy, numpy; print(*enzympy.load('{source}').grad('rosenbrock', 0)(numpy.zeros(2), 2))"
+    assert run(python, "-I", "-c", code).split() == ["-2.0", "0.0"]
+
     for name, size in BENCHMARKS.items():
         module = run(*NEWEST.cc, "-O2", "-S", "-emit-llvm", ROOT / f"benchmarks/programs/{name}.c", "-o", "-")
         run(enzympy, "-enzyme", "-o", "out.ll", input=module, cwd=tmp_path)
