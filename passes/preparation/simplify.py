@@ -31,6 +31,8 @@ def simplify(module: Module, function: Function) -> None:
         if instruction.callee.startswith("llvm.threadlocal.address"):
             instruction.replace_with(instruction.operands[0])
             instruction.erase()
+        elif instruction.opcode == "phi":
+            _merge_equal_sums(b, instruction)
         elif instruction.opcode == "xor":
             _unswap(b.at(instruction), instruction)
         elif masked := _MASKED.match(instruction.callee):
@@ -56,6 +58,18 @@ def accessed(access: Instruction) -> Value:
 
 def address_of(access: Instruction) -> Value:
     return access.operands[access.opcode == "store"]
+
+
+def _merge_equal_sums(b: Builder, phi: Instruction) -> None:
+    """Where one branch of a loop has `i + 1`, LLVM computes it in each, which hides the counter."""
+    sums = [each for each in phi.operands if isinstance(each, Instruction) and each.opcode == "add"]
+    if len(sums) == len(phi.operands) > 1 and all(each.operands == sums[0].operands for each in sums):
+        merged = b.after(phi).insert(sums[0].copy())
+        merged.flags = " ".join(
+            flag for flag in merged.flags.split() if all(flag in each.flags for each in sums)
+        )
+        phi.replace_with(merged)
+        phi.erase()
 
 
 def _copy_by_value_parameters(b: Builder, function: Function) -> None:
