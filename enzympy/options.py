@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from enzympy.passes.typeanalysis import Types
 
 LEVERS = (
+    "hoisting",
     "jamming",
     "undo",
     "checkpoints",

@@ -15,9 +15,30 @@ from enzympy.passes.registered.annotations import preserve
 Pass = Callable[[str, Options], str]
 
 _TRANSFORMS = re.compile("__enzyme_(batch|truncate_|expand_mem_value|todense)")
+_MODELS = re.compile(
+    "enzym(e_(sample|observe|record|address|shape|trace|condition|likelihood|simulate|(re)?generate|mh|infer"
+    r"|newtrace)|py_(trace|random)_)\w*\("
+)
+
+
+def _trace(text: str, options: Options) -> str:
+    if not _MODELS.search(text):
+        return text
+    from enzympy.passes import trace
+
+    text, asks_for_gradients = trace.lower(text, options)
+    return _differentiate(text, options) if asks_for_gradients else text
 
 
 def _enzyme(text: str, options: Options) -> str:
+    if _MODELS.search(text):
+        from enzympy.passes import trace
+
+        text = trace.lower(text, options)[0]
+    return _differentiate(text, options)
+
+
+def _differentiate(text: str, options: Options) -> str:
     if not options.truncate_all and not _TRANSFORMS.search(text):
         return lower(text, options)
     from enzympy.passes.transforms.ordering import lower_all
@@ -60,6 +81,7 @@ PASSES: dict[str, Pass] = {
     "activity": partial(_analysis, _print_activity),
     "diffe-forward": partial(lower, keys=["fwddiff", "error_estimate"]),
     "diffe-reverse": partial(lower, keys=["autodiff", "augmentfwd", "reverse", "fwdsplit"]),
+    "trace": _trace,
     "print-type-analysis": _print_types,
     "print-activity-analysis": _print_activity,
 }

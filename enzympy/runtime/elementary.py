@@ -1,4 +1,4 @@
-"""`exp`, `log`, `tanh`, `sin` and `cos` as plain arithmetic, good to a few ulp.
+"""`exp`, `log`, `log1p`, `tanh`, `sin` and `cos` as plain arithmetic, good to a few ulp.
 
 They stand in for libm where only a derivative depends on the result. Unlike a call, they keep the
 registers and, except for the last two, have no branch to stop a loop from vectorising.
@@ -122,6 +122,12 @@ def _log(x: Term) -> Term:
     return result.where(~(x < math.inf), x).where(x < 0, math.nan).where(x.equals(0), -math.inf)
 
 
+def _log1p(x: Term) -> Term:
+    rounded = 1 + x
+    lost = (x - (rounded - 1)).where(~(abs(x) < 0.5), 0)
+    return _fused(lost, 2 - rounded.where(~(abs(x) < 0.5), 1), _log(rounded))
+
+
 def _sine(x: Term, quarter_turns: int) -> Term:
     k, r = _reduce(x, _HALF_PI, 33, 3)
     square, k = r * r, k + quarter_turns
@@ -133,7 +139,7 @@ def _sine(x: Term, quarter_turns: int) -> Term:
     return _fused(sine, 1 - is_odd, cosine * is_odd) * (1 - (k & 2).as_float(x))
 
 
-_BRANCH_FREE: dict[str, Callable[[Term], Term]] = {"exp": _exp, "log": _log, "tanh": _tanh}
+_BRANCH_FREE: dict[str, Callable[[Term], Term]] = {"exp": _exp, "log": _log, "log1p": _log1p, "tanh": _tanh}
 _QUARTER_TURNS = {"sin": 0, "cos": 1}
 
 

@@ -18,6 +18,9 @@ from enzympy.runtime.elementary import inline_call
 MOST_INLINED = 48
 """Calls in one function. Each grows to some 40 instructions, which takes time to compile."""
 
+INEXACT = '"enzympy-inexact"'
+"""Marks a function of ours whose result need not be exact to the last bit."""
+
 
 def sum_chain(phi: Instruction, loop: Loop) -> list[Instruction] | None:
     """The additions that a loop makes to a phi, or None if the loop uses it in any other way."""
@@ -77,6 +80,8 @@ def _is_stepped(derivation: Derivation, instruction: Instruction) -> bool:
 
 def _is_unobserved(derivation: Derivation) -> bool:
     request, pointers, program = derivation.request, derivation.pointers, derivation.program
+    if INEXACT in program.registrations.module.declaration(request.function).suffix:
+        return True
     if request.returns_primal or request.mode is Mode.SPLIT or request.variant or request.differentiable:
         return False
     if any(routine.communicates for routine in program.routines.values()):

@@ -145,12 +145,18 @@ def _make_inactive(module: Module, variable: str) -> None:
         module.symbols[variable] = re.sub(r"( #\d+)?$", lambda end: mark + end[0], text, count=1)
 
 
-def _annotated(module: Module) -> Iterator[str]:
-    """Apply `__attribute__((annotate(...)))`. Yields the functions that it describes."""
+def annotated_symbols(module: Module) -> Iterator[tuple[Value, str]]:
+    """Each `__attribute__((annotate(...)))`: what it is on, and its text."""
     table = module.variable(_ANNOTATIONS).initializer if _ANNOTATIONS in module.symbols else None
     for row in table.elements if isinstance(table, Compound) else ():
         target, label = (_members(row) + [row] * 2)[:2]
-        word, _, like = (tracing.string_of(module, label) or "").partition("=")
+        yield target, tracing.string_of(module, label) or ""
+
+
+def _annotated(module: Module) -> Iterator[str]:
+    """Apply the annotations. Yields the functions that they describe."""
+    for target, label in annotated_symbols(module):
+        word, _, like = label.partition("=")
         function = tracing.function_of(module, target)
         if word == "enzyme_inactive" and not function and isinstance(target, Symbol):
             _make_inactive(module, target.name)

@@ -64,7 +64,7 @@ def ulps_apart(first, second, code):
     return abs(one - other)
 
 
-@pytest.mark.parametrize("name", ["exp", "log", "tanh", "sin", "cos"])
+@pytest.mark.parametrize("name", ["exp", "log", "log1p", "tanh", "sin", "cos"])
 @pytest.mark.parametrize(("type_", "c_type"), [(DOUBLE, ctypes.c_double), (FLOAT, ctypes.c_float)], ids=str)
 def test_agrees_with_libm(name, type_, c_type):
     _engine, ours = compiled(name, type_, c_type)
