@@ -16,6 +16,7 @@ from enzympy.ir.constants import number, poison
 from enzympy.ir.types import I64, PTR, VOID
 from enzympy.ir.values import Function, Instruction
 from enzympy.passes.checkpoints.checkpointing import Checkpointing
+from enzympy.passes.levers.unread import drop_unread
 from enzympy.passes.registered import custom_rules
 from enzympy.passes.reverse.adjoints import ReverseSweep
 from enzympy.passes.reverse.augment import AugmentedSweep
@@ -43,6 +44,8 @@ def differentiate(derivation: Derivation, disabled: Collection[str]) -> tuple[li
         reverse.run()
         reverse.forward.drop_phantoms()
         reverse.forward.share_common_values()
+    if "unobserved" not in disabled:
+        drop_unread(derivation, reverses.values())
 
     planner = Planner(reverses, overwrites)
     undone = (0 if "undo" in disabled else planner.choose_undone()) | custom_rules.writes_to_undo(overwrites)
