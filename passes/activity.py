@@ -282,6 +282,7 @@ class Activities:
                     self.is_varied(accessed(access)) or self.has_twin(accessed(access))
                 )
                 self.ghosted |= needed & (unowned & loaded if written else self._unowned)
+                self.ghosted |= active & self._unowned  # It may be read by another name.
                 if objects & self.shadowed:  # One more shadow is cheaper than a check at each access.
                     self.shadowed |= objects & ours
 
