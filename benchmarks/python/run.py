@@ -23,7 +23,7 @@ import enzympy
 HERE = Path(__file__).parent
 PROGRAMS = HERE.parent / "programs"
 CLANG = ["clang-22", "-O3", "-march=native", "-fno-math-errno", "-fPIC", "-w"]
-ROUNDS, SECONDS_PER_ROUND = 5, 0.02
+FEWEST_ROUNDS, SECONDS_PER_CASE, SECONDS_PER_TURN = 5, 1, 0.001
 
 
 class Case(NamedTuple):
@@ -154,8 +154,10 @@ def _looping(call: Callable[[], Any]) -> Callable[[int], float]:
 
 def fastest(timers: list[Callable[[int], float]]) -> list[float]:
     """Seconds per call. They take turns, so that a busy spell does not fall on one."""
-    counts = [max(int(SECONDS_PER_ROUND / min(timer(1), timer(1))), 1) for timer in timers]
-    rounds = [[timer(n) / n for timer, n in zip(timers, counts, strict=True)] for _ in range(ROUNDS)]
+    counts = [max(int(SECONDS_PER_TURN / min(timer(1), timer(1))), 1) for timer in timers]
+    rounds, end = list[list[float]](), time.perf_counter() + SECONDS_PER_CASE
+    while len(rounds) < FEWEST_ROUNDS or time.perf_counter() < end:
+        rounds.append([timer(n) / n for timer, n in zip(timers, counts, strict=True)])
     return [min(each) for each in zip(*rounds, strict=True)]
 
 
