@@ -114,6 +114,14 @@ double magnitude(const char *how, const double complex *z, size_t n) {
   return strcmp(how, "squared") ? sqrt(sum) : sum;
 }
 
+double laplacian(const double *u, int n, int m) {
+  double sum = 0;
+  for (int i = 1; i < n - 1; i++)
+    for (int j = 1; j < m - 1; j++)
+      sum += u[(i - 1) * m + j] + u[(i + 1) * m + j] + u[i * m + j - 1] + u[i * m + j + 1] - 4 * u[i * m + j];
+  return sum;
+}
+
 // Gives up after some seconds, unless another thread answers.
 double handshake(volatile int *flags, double x) {
   flags[0] = 1;

@@ -297,6 +297,13 @@ def test_bad_arrays(model):
         model.grad("nested")(X)
 
 
+def test_the_extent_of_a_stencil(model):
+    gradient = model.grad("laplacian", 0)
+    assert_array_equal(gradient(X[:8], 3, 3), [0, 1, 0, 1, -4, 1, 0, 1])
+    with pytest.raises(ValueError, match="at least 14"):
+        gradient(X, 3, 5)
+
+
 def test_an_array_may_be_shorter_than_an_access_that_does_not_happen(model):
     until_zero = model.function("until_zero")
     assert until_zero(np.array([1.0, 2, 0]), 1000, 0) == 3
