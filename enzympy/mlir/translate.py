@@ -5,6 +5,7 @@ as MLIR's own lowering would. A request becomes a function that calls `__enzyme_
 pass then replaces like any other such call.
 """
 
+import ctypes
 import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -13,6 +14,7 @@ from xdsl.dialects.builtin import FunctionType
 
 from enzympy.diagnostics import EnzympyError
 from enzympy.driver.inputs import MlirSettings
+from enzympy.driver.report import warn
 from enzympy.ir.constants import zero
 from enzympy.ir.types import I32
 from enzympy.ir.values import Function, Parameter
@@ -47,7 +49,14 @@ _LINKAGES = ("internal", "private", "weak", "weak_odr", "linkonce", "linkonce_od
 
 def translate(file: str, text: str, settings: MlirSettings) -> str:
     """The module, as LLVM 22 prints it."""
-    text = text_of(exported(file, text, settings))
+    unit = exported(file, text, settings)
+    for name, op in unit.definitions.items() if not settings.runs else ():
+        is_private = "private" in (op.facts.get("linkage"), op.facts.get("sym_visibility"))
+        if is_defined_in_func(op) and not is_private and _is_in_library(name):
+            warn(
+                f"@{name} is not exported, because the C library has that name; rename it, or make it private"
+            )
+    text = text_of(unit)
     return for_host_processor(text) if settings.processor == "native" else text
 
 
@@ -120,9 +129,8 @@ def is_defined_in_func(op: Op) -> bool:
 
 def _is_in_library(name: str) -> bool:
     """To export such a name would change what our own calls of the C library do."""
-    return name in _LIBRARY or any(
-        maths.canonical_name(name) in rows for rows in (maths.FUNCTIONS, maths.COMPLEX_FUNCTIONS)
-    )
+    is_maths = maths.canonical_name(name) in maths.FUNCTIONS | maths.COMPLEX_FUNCTIONS | maths.PAIRS
+    return name in _LIBRARY or (is_maths and hasattr(ctypes.CDLL(None), name))
 
 
 def _flattened(ops: Sequence[Op]) -> Iterator[Op]:
@@ -135,7 +143,7 @@ def _flattened(ops: Sequence[Op]) -> Iterator[Op]:
             yield op
 
 
-def check_name(name: str) -> None:
+def _check_name(name: str) -> None:
     if not name.isprintable() or name.isdigit() or not name or set(name) & set('"\\'):
         raise EnzympyError(f"the name {name!r} is not supported")
 
@@ -143,7 +151,7 @@ def check_name(name: str) -> None:
 def _name(unit: Unit, op: Op) -> None:
     if op.name not in _FUNCTIONS + _GLOBALS:
         raise EnzympyError(f"`{op.name}` must stand inside a function")
-    check_name(name := op.fact("sym_name", str))
+    _check_name(name := op.fact("sym_name", str))
     if name in unit.definitions:
         line = unit.source.line_and_column(unit.definitions[name].position)[0]
         hint = "put each part between `// -----` in a file of its own" * ("// -----" in unit.source.text)
@@ -207,7 +215,7 @@ def _define(unit: Unit, op: Op, callee: Callee) -> None:
 def _wrapped(unit: Unit, wrap: Wrap) -> Callee:
     op, declared = unit.definitions[unit.callee(wrap.function).name], unit.definitions.get(wrap.name)
     with unit.errors_at(op):
-        check_name(wrap.name)
+        _check_name(wrap.name)
         derivative = requests.derivative(unit, wrap.request(unit))
     if declared and (declared.name != "func.func" or wrap.name != wrap.function):
         with unit.errors_at(declared):

@@ -90,9 +90,15 @@ func.func @gradient_of_batch(%x: tensor<2x?xf64>, %seed: tensor<2x?xf64>) -> ten
   return %r : tensor<2x?xf64>
 }
 
+func.func private @frozen(%x: tensor<2xf64>) -> tensor<2xf64> attributes {enzyme_inactive} {
+  return %x : tensor<2xf64>
+}
+
 func.func private @inert(%x: tensor<2xf64>, %n: index) -> (tensor<2xf64>, tensor<2xf64>, index) {
   %frozen = enzyme.ignore_derivatives %x : tensor<2xf64> -> tensor<2xf64>
-  %product = arith.mulf %x, %frozen : tensor<2xf64>
+  %again = call @frozen(%x) : (tensor<2xf64>) -> tensor<2xf64>
+  %both = arith.addf %frozen, %again : tensor<2xf64>
+  %product = arith.mulf %x, %both : tensor<2xf64>
   %one = arith.constant 1.0 : f64
   %ones = "enzyme.broadcast"(%one) <{shape = array<i64: 2>}> : (f64) -> tensor<2xf64>
   return %product, %ones, %n : tensor<2xf64>, tensor<2xf64>, index

@@ -46,6 +46,13 @@ def test_run_a_file_as_windows_saves_it(tmp_path):
     ]
 
 
+def test_a_name_of_the_c_library_is_not_exported(capsys):
+    exported = re.findall(
+        r"define double @(\w+)", translate("a.mlir", PROGRAM.replace("square", "sinc"), MlirSettings())
+    )
+    assert exported == ["sinc", "main"] and "@exp is not exported" in capsys.readouterr().err
+
+
 def test_llvm_input_does_not_import_xdsl():
     command = [sys.executable, "-X", "importtime", *ENZYMPY[1:], "-enzyme", "-S"]
     done = subprocess.run(command, input="declare void @f()", capture_output=True, text=True, check=True)

@@ -85,7 +85,7 @@ def test_batch(call):
 
 def test_what_has_no_derivative(call):
     x, v = numbers(2, 2)
-    assert_all_close(call("no_derivative", x, v, 5), [x * v, [0, 0], 0, x * v, 0])
+    assert_all_close(call("no_derivative", x, v, 5), [2 * x * v, [0, 0], 0, 2 * x * v, 0])
 
 
 def test_regions_take_what_they_capture_as_constant(call):
