@@ -20,6 +20,7 @@ LEVERS = (
     "unobserved",
     "inline-libm",
     "versioning",
+    "finiteness",
     "speculation",
     "long-blocks",
 )

@@ -1,5 +1,7 @@
 """The way of one request, from the user's module to derivative functions in it."""
 
+from collections.abc import Callable
+
 from enzympy.diagnostics import EnzympyError, ErrorKind
 from enzympy.ir.module import Module, references
 from enzympy.ir.values import Function
@@ -24,13 +26,13 @@ from enzympy.passes.threads.hooks import find_threads
 from enzympy.passes.typeanalysis import Types
 from enzympy.rules import library
 
-_FINISHING = {
+_FINISHING: dict[str, Callable[[Derivation, Function], list[Function] | None]] = {
     "inline-libm": unobserved.inline_libm,
     "versioning": version_loops,
-    "speculation": speculate,
     "long-blocks": cut_long_blocks,
+    "speculation": speculate,
 }
-"""Rewrites of each finished derivative that make it faster, in their order."""
+"""Rewrites of each finished derivative that make it faster, in their order. They may add functions."""
 
 
 def find_objects(program: Program) -> PointsTo:
@@ -97,12 +99,12 @@ class Engine:
         self, derivation: Derivation, functions: list[Function], entry_points: list[Function]
     ) -> list[str]:
         work, generated = derivation.module, {each.name: each for each in (*functions, *entry_points)}
-        for function in generated.values():
+        for function in list(generated.values()):
             linking.strip_metadata(function)
             derivation.threads.lower(function)
             for lever, improve in _FINISHING.items():
                 if lever not in self.options.disabled:
-                    improve(derivation, function)
+                    generated |= {each.name: each for each in improve(derivation, function) or ()}
         derivation.scopes.attach(work)
         for function in generated.values():
             work.define(function)

@@ -5,11 +5,13 @@ from collections.abc import Collection, Iterable
 
 from enzympy.ir.module import Module, rename_symbols
 from enzympy.ir.values import Function
-from enzympy.llvm.optimize import optimize_derivatives
+from enzympy.llvm.optimize import optimize_derivatives, run_passes
+from enzympy.passes.levers.long_blocks import LONG
 from enzympy.passes.preparation import attributes
 from enzympy.runtime.helpers import PREFIX
 
 _KEPT_METADATA = ("tbaa", "prof")
+_BARE_MINIMUM = ("always-inline", "sroa", "dce", "globaldce")
 _LOCAL = re.compile(r"(define|@\S+ =) (internal|private) ")
 
 
@@ -52,7 +54,8 @@ def optimize_apart(user: Module, generated: Collection[str], roots: list[str]) -
         return text.replace("define internal", "define", 1) if name in roots else text
 
     apart.symbols = user.reachable(roots, text_of)
-    optimized = Module(optimize_derivatives(str(apart)))
+    text = str(apart)
+    optimized = Module(run_passes(text, _BARE_MINIMUM) if LONG in text else optimize_derivatives(text))
     for name in generated:
         if not user.symbols[name].startswith("declare"):
             del user.symbols[name]

@@ -16,9 +16,6 @@ from enzympy.ir.values import Constant, Instruction, Value
 from enzympy.passes.reverse.reverse_flow import ReverseFlow
 from enzympy.passes.reverse.tape_plan import forward_operands
 
-MOST_IN_REGISTERS = 600
-"""With more values alive at once, LLVM's register allocator takes quadratic time, so we spill them."""
-
 
 class Taping:
     def __init__(self, flow: ReverseFlow, stored: set[Value], handed: dict[Value, Value]) -> None:
@@ -37,7 +34,6 @@ class Taping:
         self._locals: dict[Value, Instruction] = {}
         self._copies: dict[Value, Value] = {}
         self._handed = handed | {self.forward.tape: self.reverse.function.parameters[0]}
-        self._spill = ""
         self.record_size = 0
         self.links: dict[Loop, tuple[Instruction, Instruction]] = {}
         """For each loop with a list, the record of the iteration before: forward, and in reverse."""
@@ -102,15 +98,16 @@ class Taping:
             self._save(b, value, b.index(record, self._slots[value][1]))
 
     def _save_in_locals(self) -> None:
-        last, values = self.reverse.last, self._stored[None]
-        self._spill = "volatile" if len(values) > MOST_IN_REGISTERS else ""
-        for value in values:
-            if not isinstance(value, Instruction) or not last:
-                continue
-            always_set = value.opcode != "invoke" and self.cfg.dominates(value.block, last)
-            if not always_set or (self._spill and value.type.is_float):
+        """What the reverse half cannot simply use, since it may not have been computed."""
+        last = self.reverse.last
+        for value in self._stored[None] if last else ():
+            if (
+                isinstance(value, Instruction)
+                and last
+                and (value.opcode == "invoke" or not self.cfg.dominates(value.block, last))
+            ):
                 self._locals[value] = self.forward.b.local(value.type)
-                self._after(value).store(value, self._locals[value]).flags = self._spill * value.type.is_float
+                self._after(value).store(value, self._locals[value])
 
     def _save_in_arrays(self, loop: Loop) -> None:
         counting, values = self.forward.countings[loop], self._stored[loop]
@@ -193,9 +190,7 @@ class Taping:
     def _load(self, value: Value, before: Instruction) -> Value:
         b, level = self._builder(before), self._level(value)
         if value in self._locals:
-            load = b.load(value.type, self._locals[value])
-            load.flags = self._spill * value.type.is_float
-            return load
+            return b.load(value.type, self._locals[value])
         if value in self._bases:
             assert level
             reverse, outside = self.flow.loops[level], self.flow.loops[level].preheader.terminator

@@ -8,6 +8,7 @@ from enzympy.ir.parser import symbol
 from enzympy.ir.types import VOID, Type
 from enzympy.ir.values import Function, Instruction, Symbol, Value, quoted
 from enzympy.passes.activity import Activities
+from enzympy.passes.levers.finiteness import surely_finite
 from enzympy.passes.levers.scopes import Scopes
 from enzympy.passes.preparation.simplify import address_of
 from enzympy.passes.request import Mode
@@ -47,6 +48,8 @@ class Derivation:
         """The accesses that test for a shadow, each with its primal pointer and its alignment."""
         self.masks: set[Value] = set()
         """Those of `Arithmetic.masks` that are in scalar code."""
+        disabled = self.program.registrations.options.disabled
+        self.finite = set() if "finiteness" in disabled else surely_finite(self.program)
         flags = {flag for each in activities.instructions for flag in each.flags.split()}
         self.has_fast_math = bool(flags & {"fast", "reassoc", "contract", "arcp", "afn"})
         self.exact: set[Value] = {each for each in activities.instructions if each.is_call}

@@ -104,7 +104,7 @@ class Arithmetic:
             name, type_ = f"scale.{types.mangled(factor.type)}", factor.type
             with helper(b.module, name, type_, [type_] * 2, f"{INLINE} {PURE}") as made:
                 if body := made.builder:
-                    body.ret(_product(body, made.parameters[0], _unless_zero(body, *made.parameters)))
+                    body.ret(_product(body, made.parameters[0], unless_zero(body, *made.parameters)))
             return b.call(made.name, type_, derivative, factor)
         if absorbs and not isinstance(factor, Constant):
             derivative = self._mask(b, factor, derivative)
@@ -115,7 +115,7 @@ class Arithmetic:
         )
 
     def _mask(self, b: Builder, tested: Value, value: Value) -> Value:
-        self.masks.append(_unless_zero(b, tested, value))
+        self.masks.append(unless_zero(b, tested, value))
         return self.masks[-1]
 
     def add(
@@ -145,7 +145,7 @@ class Arithmetic:
         return self.width.each(b, one, first, second)
 
 
-def _unless_zero(b: Builder, tested: Value, value: Value) -> Value:
+def unless_zero(b: Builder, tested: Value, value: Value) -> Value:
     return b.select(b.compare("oeq", tested, 0), 0, value)
 
 

@@ -15,6 +15,7 @@ from enzympy.ir.parser import symbol
 from enzympy.ir.types import PTR, VOID, Type
 from enzympy.ir.values import Function, Instruction, Parameter, Value
 from enzympy.passes.facts.purity import is_pure
+from enzympy.passes.levers.finiteness import needs_no_mask
 from enzympy.passes.levers.speculation import vector_blocks
 from enzympy.passes.sweeps.derivation import Derivation
 from enzympy.passes.sweeps.linear import looks_like_pointer
@@ -22,6 +23,7 @@ from enzympy.passes.sweeps.twins import TwinSweep
 from enzympy.rules import bit_tricks, jacobian, moves
 from enzympy.rules.jacobian import Entry
 from enzympy.rules.library import Role
+from enzympy.rules.terms import Term
 from enzympy.runtime import helpers, pieces
 
 
@@ -150,9 +152,7 @@ class Sweep(TwinSweep):
         absorbs = forward and saturates and "fmuladd" not in at.callee
         if view:
             derivative = self.width.each(b, lambda each: b.reinterpret(each, view), derivative)
-        # A partial of a product is infinite only with the result. What makes that finite drops its tangent.
-        is_product = at.opcode in ("fmul", "fdiv") or at.callee.startswith("llvm.fmuladd")
-        masked = not (forward and is_product and at.block in self._vector_blocks)
+        masked = self._needs_mask(at, entry)
         term = arithmetic.carry(b, derivative, entry.partial, *paths, view or type_, absorbs, masked)
         if at.block not in self._vector_blocks and not self.derivation.request.differentiable:
             self.derivation.masks.update(arithmetic.masks)
@@ -161,6 +161,13 @@ class Sweep(TwinSweep):
             scrambled = self.width.each(b, lambda each: b.select(b.compare("uno", each, 0), each, 0), term)
             self.refuse_if_nonzero(b, at, scrambled)
         return self.width.each(b, lambda each: b.reinterpret(each, type_), term) if view else term
+
+    def _needs_mask(self, at: Instruction, entry: Entry) -> bool:
+        if self.derivation.is_forward:
+            # A partial of a product is infinite only with the result. What tames that drops its tangent.
+            return not ((at.opcode == "fmul" or "fmuladd" in at.callee) and at.block in self._vector_blocks)
+        finite, partial = self.derivation.finite, entry.partial
+        return not (isinstance(partial, Term) and needs_no_mask(self.program, finite, at, partial.value))
 
     def add(self, b: Builder, value: Value, first: Value, second: Value) -> Value:
         """The sum of two derivatives of `value`."""
