@@ -27,13 +27,12 @@ def cut_long_blocks(derivation: Derivation, function: Function) -> list[Function
         return []
     b = Builder(derivation.module, function.blocks[0])
     frame = _Frame(b)
-    made = []
+    # `noimplicitfloat` keeps the vectoriser away, which would take most of the time.
+    made, suffix = list[Function](), f"noinline noimplicitfloat {LONG} {attributes.lasting(function)}"
     for piece in pieces:
         name = derivation.module.fresh_name(f"{function.name}.{len(made)}")
         derivation.module.symbols[name] = ""
-        inner, own = start_function(
-            b.module, name, VOID, [PTR], f"noinline {LONG} {attributes.lasting(function)}"
-        )
+        inner, own = start_function(b.module, name, VOID, [PTR], suffix)
         own.parameters[0].attributes = "noalias"
         frame.move(piece, b.at(piece[0]).call(symbol(name, PTR), VOID, frame.slot), inner)
         made.append(own)
