@@ -20,7 +20,7 @@ MAX_BYTES = 1 << 30
 MAX_NESTING = 256
 
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
-_MLIR = r'(?m)^\s*(module\b.*\{|"?(builtin\.module|func\.func|llvm\.func)\b)'
+_MLIR = r'(?m)^\s*(module\b(?! asm).*\{|"?(builtin\.module|func\.func|llvm\.func)\b)'
 _DEPTH = dict.fromkeys(b"([{<", 1) | dict.fromkeys(b")]}>", -1)
 _NOT_BRACKETS = bytes(set(range(256)) - set(_DEPTH))
 
