@@ -22,9 +22,10 @@ _STAYS = ("phi", "landingpad", "alloca")
 
 def cut_long_blocks(derivation: Derivation, function: Function) -> list[Function]:
     """Returns the new functions."""
-    pieces = [piece for block in Cfg(function).order for piece in _pieces(block)]
-    if not pieces:
+    runs = [run for block in Cfg(function).order for run in _runs(block) if len(run) > PIECE]
+    if max(map(len, runs), default=0) <= LONGEST:
         return []
+    pieces = [run[start : start + PIECE] for run in runs for start in range(0, len(run), PIECE)]
     b = Builder(derivation.module, function.blocks[0])
     frame = _Frame(b)
     # `noimplicitfloat` keeps the vectoriser away, which would take most of the time.
@@ -40,11 +41,11 @@ def cut_long_blocks(derivation: Derivation, function: Function) -> list[Function
     return made
 
 
-def _pieces(block: Block) -> list[list[Instruction]]:
-    body = list(block)[:-1]
-    runs = groupby(body, lambda each: each.opcode in _STAYS or each.callee.startswith("llvm.stack"))
-    long = [run for stays, each in runs if not stays and len(run := list(each)) > LONGEST]
-    return [run[start : start + PIECE] for run in long for start in range(0, len(run), PIECE)]
+def _runs(block: Block) -> list[list[Instruction]]:
+    runs = groupby(
+        list(block)[:-1], lambda each: each.opcode in _STAYS or each.callee.startswith("llvm.stack")
+    )
+    return [list(run) for stays, run in runs if not stays]
 
 
 class _Frame:
