@@ -4,7 +4,7 @@ The differentiator sees the parts of each value. Memory for gradients and the sh
 made and freed here, around the call.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from typing import NamedTuple
@@ -33,8 +33,8 @@ from enzympy.mlir.kinds import (
     split_all,
 )
 from enzympy.mlir.unit import Callee, Unit, bundle_type, unbundle
-
-MAX_WIDTH = 1024
+from enzympy.passes.calls.markers import MAX_WIDTH
+from enzympy.runtime.helpers import is_null
 
 
 class Activity(NamedTuple):
@@ -116,12 +116,7 @@ def _misfit(request: Request, kind: Kind, role: str, is_result: bool) -> str:
         return "use `enzyme_dup`"
     if role == "active" and kind.is_mutable and not is_result:
         return "use `enzyme_dup` and pass a shadow, to which the gradient is added"
-    if (
-        role == "dup"
-        and not request.is_forward
-        and kind.has_derivative
-        and (is_result or not kind.is_mutable)
-    ):
+    if role == "dup" and not request.is_forward and kind.has_derivative and not kind.is_mutable:
         return "use `enzyme_active`" + (", and pass a seed" if is_result else ", which returns the gradient")
     if role == "dup" and is_result and request.width > 1 and isinstance(kind, MemRef):
         return "with a width, return a tensor, or write to an argument"
@@ -191,6 +186,40 @@ class _Call:
             put_slice(self.b, whole, [index(position)], direction)
         return whole
 
+    def results(self, kinds: Sequence[Kind], copies: Sequence[Sequence[Value]]) -> list[list[Item]]:
+        """From the parts of the primals, and then those of each direction, which lack the extents."""
+        pairs = (zip(copies[0], each, strict=True) for each in copies)
+        return [join_all(self.b, kinds, [x if x.type is I64 else dx for x, dx in each]) for each in pairs]
+
+    def sort(
+        self,
+        wishes: Iterable[tuple[Kind, Activity]],
+        primals: Sequence[Item],
+        shadows: Sequence[Sequence[Item]],
+    ) -> list[Item]:
+        """The results that are asked for. All else that the call has made is freed."""
+        results = list[Item]()
+        for position, (kind, how) in enumerate(wishes):
+            primal, directions = primals[position], [each[position] for each in shadows]
+            (results if how.is_needed else self.spent).append(primal)
+            if how.role == "dup" and kind.has_derivative:
+                results.append(self.stacked(kind, [self._or_zero(kind, primal, each) for each in directions]))
+            else:
+                self.spent += directions
+                results += [self.zeros(kind, primal)] if how.role == "dup" else []
+        abi.release(self.b, self.spent, [*self.items, *results])
+        return results
+
+    def _or_zero(self, kind: Kind, primal: Item, shadow: Item) -> Item:
+        """Memory that nothing active has reached comes back as its own shadow, or with a null one."""
+        if not isinstance(primal, View) or not isinstance(shadow, View):
+            return shadow
+        b = self.b
+        is_missing = b.binary("or", b.compare("eq", primal.data, shadow.data), is_null(b, shadow.data))
+        return kind.join(
+            b, iter(b.choose(is_missing, lambda: kind.split(kind.zero(b, primal)), kind.split(shadow)))
+        )
+
     def zeros(self, kind: Kind, like: Item) -> Item:
         array = as_array(like)
         wide = replace(array, sizes=[index(self.width), *array.sizes])
@@ -209,33 +238,21 @@ class _Call:
 
 class _Forward(_Call):
     def emit(self) -> list[Item]:
-        b, kinds = self.b, self.callee.outputs
+        kinds = self.callee.outputs
         arguments: list[Item] = []
         for kind, how in zip(self.callee.inputs, self.request.arguments, strict=True):
             arguments.append(primal := self.primal(kind, how))
             self.add(kind, primal, self.shadows(kind, primal) if how.role == "dup" else [])
-        primals, tangents = self._run(arguments)
-        results, spent = list[Item](), self.spent
-        for position, (kind, how) in enumerate(zip(kinds, self.request.results, strict=True)):
-            primal, directions = primals[position], [each[position] for each in tangents]
-            (results if how.is_needed else spent).append(primal)
-            if how.role != "dup":
-                spent += directions
-            elif kind.has_derivative:
-                results.append(self.stacked(kind, [self._or_zero(kind, primal, each) for each in directions]))
-            else:
-                spent += directions
-                results.append(self.zeros(kind, primal))
-        abi.release(b, spent, [*self.items, *results])
-        return results
+        primals, *tangents = self._run(arguments)
+        return self.sort(zip(kinds, self.request.results, strict=True), primals, tangents)
 
-    def _run(self, arguments: Sequence[Item]) -> tuple[list[Item], list[list[Item]]]:
+    def _run(self, arguments: Sequence[Item]) -> list[list[Item]]:
         """The results, and the same for each direction. Those that nobody needs may be missing."""
         b, kinds = self.b, self.callee.outputs
         parts, primal_type = parts_of(kinds), bundle_type(parts_of(kinds))
         if not kinds:
             self.enter("fwddiff", self.callee, VOID)
-            return [], []
+            return [[]]
         has_shadow = any(leaf.is_float or leaf.is_pointer for _, _, leaf in primal_type.leaves())
         needs_primal = PTR in parts or not has_shadow or any(how.is_needed for how in self.request.results)
         members = [primal_type] * needs_primal + [self.wide(primal_type)] * has_shadow
@@ -243,20 +260,7 @@ class _Forward(_Call):
         returned = unbundle(b, self.enter("fwddiff", self.callee, bundle_type(members)), len(members))
         primal = self.callee.parts_in(b, returned[0] if needs_primal else zero(primal_type), arguments)
         shadows = [unbundle(b, each, len(parts)) for each in self.narrow(returned[-1])] if has_shadow else []
-        tangents = [
-            [own if own.type is I64 else theirs for own, theirs in zip(primal, each, strict=True)]
-            for each in shadows
-        ]
-        return join_all(b, kinds, primal), [join_all(b, kinds, each) for each in tangents]
-
-    def _or_zero(self, kind: Kind, primal: Item, tangent: Item) -> Item:
-        """Memory that nothing active has reached comes back as its own shadow."""
-        if not isinstance(primal, View) or not isinstance(tangent, View):
-            return tangent
-        b, is_own = self.b, self.b.compare("eq", primal.data, tangent.data)
-        return kind.join(
-            b, iter(b.choose(is_own, lambda: kind.split(kind.zero(b, primal)), kind.split(tangent)))
-        )
+        return self.results(kinds, [primal, *shadows])
 
 
 class _Reverse(_Call):
@@ -271,7 +275,8 @@ class _Reverse(_Call):
         actives = [self._argument(*pair) for pair in zip(callee.inputs, request.arguments, strict=True)]
         results = list(zip(callee.outputs, request.results, strict=True))
         seeds = [self._seed(kind) for kind, how in results if how.role == "active"]
-        needed = [kind for kind, how in results if how.is_needed or how.role == "dup"]
+        recorded = [(kind, how) for kind, how in results if how.is_needed or how.role == "dup"]
+        needed = [kind for kind, _ in recorded]
         record = types.struct(*parts_of(needed))
         records = [b.local(record) for _ in range(1 + self.width)] if needed else []
         for each in records:
@@ -291,13 +296,8 @@ class _Reverse(_Call):
             if each
         ]
 
-        primals, *twins = [_load(b, needed, each) for each in records] or [[]]
-        outputs, remaining = list[Item](), iter(primals)
-        for kind, how in (pair for pair in results if pair[1].is_needed or pair[1].role == "dup"):
-            (outputs if how.is_needed else self.spent).append(primal := next(remaining))
-            outputs += [self.zeros(kind, primal)] if how.role == "dup" else []
-        abi.release(b, [*self.spent, *(each for twin in twins for each in twin)], [*self.items, *outputs])
-        return outputs + gradients
+        primals, *twins = self.results(needed, [_load(b, parts_of(needed), each) for each in records] or [[]])
+        return self.sort(recorded, primals, twins) + gradients
 
     def _argument(self, kind: Kind, how: Activity) -> Item | Scalar | None:
         """Pass an argument. If it is active, return its gradient, or the type in which that comes back."""
@@ -381,10 +381,9 @@ def _store(b: Emitter, parts: Sequence[Value], record: Value) -> None:
         b.store(part, address, part.type.align)
 
 
-def _load(b: Emitter, kinds: Sequence[Kind], record: Value) -> list[Item]:
-    parts = parts_of(kinds)
+def _load(b: Emitter, parts: Sequence[Type], record: Value) -> list[Value]:
     pairs = zip(parts, _addresses(b, parts, record), strict=True)
-    return join_all(b, kinds, [b.load(part, address, part.align) for part, address in pairs])
+    return [b.load(part, address, part.align) for part, address in pairs]
 
 
 def on_tensors(unit: Unit, callee: Callee) -> Callee:

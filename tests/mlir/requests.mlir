@@ -160,3 +160,15 @@ func.func @pointers(%x: f64, %seed: f64) -> f64 {
   %gradient = llvm.load %dp : !llvm.ptr -> f64
   return %gradient : f64
 }
+
+func.func private @pass_on(%v: memref<2xf64>) -> (memref<2xf64>, f64) {
+  %x = affine.load %v[0] : memref<2xf64>
+  %square = arith.mulf %x, %x : f64
+  return %v, %square : memref<2xf64>, f64
+}
+
+func.func @shadow_of_a_result(%v: memref<2xf64>, %dv: memref<2xf64>, %seed: f64) -> f64 {
+  %shadow = enzyme.autodiff @pass_on(%v, %dv, %seed) {activity = [#dup], ret_activity = [#dupnoneed, #activenoneed]} : (memref<2xf64>, memref<2xf64>, f64) -> memref<2xf64>
+  %gradient = affine.load %shadow[0] : memref<2xf64>
+  return %gradient : f64
+}

@@ -98,6 +98,10 @@ def test_views_and_pointers(call):
     assert_all_close([matrix, *call("pointers", 3.0, 2.0)], [[[3, 12.5], [9, 0]], 12])
 
 
+def test_a_dup_result_in_reverse_mode_gives_its_shadow(call):
+    assert call("shadow_of_a_result", np.array([3.0, 1.0]), np.zeros(2), 2.0) == [12]
+
+
 def test_a_tensor_may_have_any_strides(call):
     x, seed = numbers((3, 2), (2, 3))
     assert_all_close(call("gradient_of_batch", x.T, seed), [9 * x.T**2 * seed])
