@@ -12,7 +12,7 @@ from enzympy.passes.levers.finiteness import surely_finite
 from enzympy.passes.levers.scopes import Scopes
 from enzympy.passes.preparation.simplify import address_of
 from enzympy.passes.request import Mode
-from enzympy.passes.sweeps.linear import Arithmetic, Width
+from enzympy.passes.sweeps.linear import UNMASKED, Arithmetic, Width
 from enzympy.rules.library import Role
 from enzympy.runtime.models import CAPACITY
 
@@ -40,7 +40,8 @@ class Derivation:
             routine.withdraw_probes()
         self.is_forward = self.request.mode is Mode.FORWARD
         self.width = Width(self.request.width)
-        self.arithmetic = Arithmetic(self.width, self.request.differentiable)
+        requested = self.program.registrations.module.declaration(self.request.function)
+        self.arithmetic = Arithmetic(self.width, self.request.differentiable, UNMASKED in requested.suffix)
         self.scopes = Scopes(self.pointers)
         for access in self.pointers.accesses:
             self.scopes.tag_like(access, "primal", address_of(access))

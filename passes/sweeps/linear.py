@@ -14,6 +14,8 @@ from enzympy.rules.terms import Real, Term
 from enzympy.runtime import pieces
 from enzympy.runtime.helpers import INLINE, complaint, helper
 
+UNMASKED = '"enzympy-unmasked"'
+"""Marks a function of ours whose caller takes another derivative, with masks, if this one gives NaN."""
 SUM_FLAGS, PRODUCT_FLAGS = "reassoc nsz contract", "nsz contract"
 
 
@@ -62,8 +64,8 @@ def _is_finite(value: Value) -> bool:
 
 
 class Arithmetic:
-    def __init__(self, width: Width, differentiable: bool) -> None:
-        self.width, self.differentiable = width, differentiable
+    def __init__(self, width: Width, differentiable: bool, unmasked: bool = False) -> None:
+        self.width, self.differentiable, self._unmasked = width, differentiable, unmasked
         self.masks: list[Value] = []
         """New selects that keep a product zero when one factor is, even if the other overflowed."""
 
@@ -115,6 +117,8 @@ class Arithmetic:
         )
 
     def _mask(self, b: Builder, tested: Value, value: Value) -> Value:
+        if self._unmasked:
+            return value
         self.masks.append(unless_zero(b, tested, value))
         return self.masks[-1]
 
