@@ -15,7 +15,7 @@ from enzympy.ir.builder import Builder
 from enzympy.ir.constants import number, poison
 from enzympy.ir.types import I64, PTR, VOID
 from enzympy.ir.values import Function, Instruction
-from enzympy.passes.checkpoints.checkpointing import Checkpointing
+from enzympy.passes.checkpoints.choice import Chooser
 from enzympy.passes.levers.unread import drop_unread
 from enzympy.passes.registered import custom_rules
 from enzympy.passes.reverse.adjoints import ReverseSweep
@@ -34,7 +34,11 @@ def differentiate(derivation: Derivation, disabled: Collection[str]) -> tuple[li
         function: AugmentedSweep(derivation, function) for function in derivation.activities.functions
     }
     overwrites = Overwrites(derivation, forwards)
-    checkpointing = Checkpointing(overwrites, "checkpoints" not in disabled)
+    checkpointing = None
+    if "checkpoints" not in disabled and (chosen := Chooser(overwrites).choose()):
+        from enzympy.passes.checkpoints.checkpointing import Checkpointing
+
+        checkpointing = Checkpointing(overwrites, chosen)
     for forward in forwards.values():
         forward.run()
     reverses = {
@@ -49,8 +53,7 @@ def differentiate(derivation: Derivation, disabled: Collection[str]) -> tuple[li
 
     planner = Planner(reverses, overwrites)
     undone = (0 if "undo" in disabled else planner.choose_undone()) | custom_rules.writes_to_undo(overwrites)
-    undone |= checkpointing.locals_to_keep()
-    undone |= overwrites.required
+    undone |= overwrites.required | (checkpointing.locals_to_keep() if checkpointing else 0)
     for write in overwrites.listed(undone):
         assert write.instruction
         _undo(reverses[write.instruction.block.function], write, planner.needs_redo(write))
@@ -61,7 +64,8 @@ def differentiate(derivation: Derivation, disabled: Collection[str]) -> tuple[li
         for mark in flow.sweep.marks.values():
             mark.erase()
         flow.link()
-    checkpointing.ask_for_inputs(flows)
+    if checkpointing:
+        checkpointing.ask_for_inputs(flows)
 
     stored = planner.choose_stored(undone)
     handed = planner.hand_on_parameters()
@@ -72,7 +76,7 @@ def differentiate(derivation: Derivation, disabled: Collection[str]) -> tuple[li
         for original, record in forward.records.items():
             record.set_operand(1, number(I64, tapings[forward.calls[original].callee].record_size))
     derivation.program.registrations.options.on_tape(tapings.values(), overwrites)
-    functions = checkpointing.finish(tapings)
+    functions = checkpointing.finish(tapings) if checkpointing else []
     for function, reverse in reverses.items():
         forward = reverse.forward
         function.name, reverse.function.suffix = forward.interface.name, function.suffix

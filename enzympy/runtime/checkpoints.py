@@ -40,6 +40,8 @@ _NUMBER, _OWNER, _BLOCK_WORDS = range(3, 6)
 _UNSEEN, _LOGGED, _FRESH, _FREED = range(4)
 
 _PAGE, _CACHE_LINE = 1 << ghosts.PAGE_BITS, 64
+_SELDOM = "noinline optnone nounwind"
+"""What runs once in a stretch is not worth the time to optimise it."""
 _NO_MEMORY = "out of memory for the checkpoints of a derivative"
 _STRAYED = "a checkpointed loop took another path when it ran again; use -enzympy-disable=checkpoints"
 
@@ -130,7 +132,7 @@ def fresh(b: Builder, header: Value, address: Value, size: Value) -> None:
         b.clear(_flag(b, get(b, header, tape.KEEPER), start), length).set_operand(1, number(I8, _FRESH))
 
 
-@outlined("checkpoint.restore")
+@outlined("checkpoint.restore", VOID, _SELDOM)
 def _restore(b: Builder, header: Value, checkpoint: Value) -> None:
     """Put memory back as it was at a checkpoint. What the caller can see is redone at the end."""
     with _each(b, get(b, checkpoint, _LOG)) as entry:
@@ -217,7 +219,7 @@ def release(b: Builder, header: Value, free: Value, address: Value, *words: Valu
         tape.defer(b, b.select(is_fresh, header, keeper), free, [address, *words])
 
 
-@outlined("checkpoint.settle")
+@outlined("checkpoint.settle", VOID, _SELDOM)
 def _settle_blocks(b: Builder, keeper: Value, dropped: Value) -> None:
     """If the stretch is dropped, free the shadows of its dead blocks. List the other blocks."""
     with draining(b, word(b, keeper, _BLOCKS)) as block:
@@ -238,7 +240,7 @@ def _settle_blocks(b: Builder, keeper: Value, dropped: Value) -> None:
 
 
 def _open_keeper(b: Builder, header: Value) -> None:
-    with helper(b.module, "checkpoint.close", VOID, [PTR, I64, I64], "nounwind") as close:
+    with helper(b.module, "checkpoint.close", VOID, [PTR, I64, I64], _SELDOM) as close:
         if body := close.builder:
             keeper: Value = close.parameters[0]
             _settle_blocks(body, keeper, zero(I1))
@@ -263,7 +265,7 @@ def _start_stretch(b: Builder, header: Value, checkpoint: Value, mode: int) -> N
     tape.mark(b, header, word(b, checkpoint, _MARK))
 
 
-@outlined("checkpoint.take", I64)
+@outlined("checkpoint.take", I64, _SELDOM)
 def take(b: Builder, header: Value, kept: Value, size: Value, shortest: Value) -> Value:
     """End a stretch, and make a checkpoint of `size` bytes. Returns where the next one ends.
 
@@ -283,7 +285,7 @@ def take(b: Builder, header: Value, kept: Value, size: Value, shortest: Value) -
     return b.add(tape.used_bytes(b, header), b.intrinsic("smax", tape.used_bytes(b, keeper), shortest))
 
 
-@outlined("checkpoint.resume", PTR)
+@outlined("checkpoint.resume", PTR, _SELDOM)
 def resume(b: Builder, header: Value) -> Value:
     """The newest stretch has been reversed. Gives the last record of the one before, if that was kept.
 

@@ -1,7 +1,7 @@
 """The three places at which checkpointing enters reverse mode."""
 
 from enzympy.ir.values import Function
-from enzympy.passes.checkpoints.choice import Chooser
+from enzympy.passes.checkpoints.choice import Chosen
 from enzympy.passes.checkpoints.replay import Replay
 from enzympy.passes.checkpoints.watching import Watcher
 from enzympy.passes.reverse.overwrites import Overwrites, Undo
@@ -12,8 +12,8 @@ from enzympy.passes.reverse.taping import Taping
 class Checkpointing:
     """Made before the sweeps change anything."""
 
-    def __init__(self, overwrites: Overwrites, enabled: bool) -> None:
-        self.overwrites, self.chosen = overwrites, Chooser(overwrites).choose() if enabled else []
+    def __init__(self, overwrites: Overwrites, chosen: list[Chosen]) -> None:
+        self.overwrites, self.chosen = overwrites, chosen
         self.watcher = Watcher(overwrites, self.chosen)
         self.replays: list[Replay] = []
 
