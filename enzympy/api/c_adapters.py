@@ -54,17 +54,11 @@ class Container(NamedTuple):
     @contextmanager
     def made_from(self, b: Builder, array: Value, shape: list[Value]) -> Iterator[Value]:
         """Only a constant vector can borrow NumPy's memory: others may be resized, or need alignment."""
-        element, size = (
-            TYPES[self.dtype],
-            b.mul(b.mul(shape[0], shape[1]) if shape[1:] else shape[0], self.dtype.itemsize),
-        )
+        element, count = TYPES[self.dtype], b.mul(shape[0], shape[1]) if shape[1:] else shape[0]
+        size = b.mul(count, self.dtype.itemsize)
         if self.passing == "Eigen":
-            data = b.call(
-                "aligned_alloc",
-                PTR,
-                _EIGEN_ALIGNMENT,
-                b.binary("and", b.add(size, _EIGEN_ALIGNMENT), -_EIGEN_ALIGNMENT),
-            )
+            rounded = b.binary("and", b.add(size, _EIGEN_ALIGNMENT), -_EIGEN_ALIGNMENT)
+            data = b.call("aligned_alloc", PTR, _EIGEN_ALIGNMENT, rounded)
             with b.repeat(shape[1] if shape[1:] else 1) as column, b.repeat(shape[0]) as row:
                 by_rows = b.add(b.mul(row, shape[1]), column) if shape[1:] else row
                 by_columns = b.add(b.mul(column, shape[0]), row)
@@ -76,13 +70,8 @@ class Container(NamedTuple):
         else:
             b.copy(data := b.call(_NEW, PTR, size), array, size)
             yield (vector := _in_memory(b, [data, *[b.index(data, size)] * 2]))
-            _empty(
-                b,
-                vector,
-                array if self.is_written else None,
-                size,
-                "a vector was resized, but an array cannot be",
-            )
+            target = array if self.is_written else None
+            _empty(b, vector, target, size, "a vector was resized, but an array cannot be")
 
 
 def _container(declared: str) -> Container | None:

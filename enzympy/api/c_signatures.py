@@ -128,9 +128,10 @@ def _array(pointers: PointsTo, parameter: IRParameter, declared: IRParameter) ->
     written = any(access.opcode != "load" for access in accesses) or any(
         _may_write(pointers, *each) for each in outside
     )
-    written &= not re.search(
-        r"\b(readonly|readnone|byval)\b", f"{parameter.attributes} {declared.attributes}"
-    )
+    promises = f"{parameter.attributes} {declared.attributes}"
+    written &= not re.search(r"\b(readonly|readnone|byval)\b", promises)
+    is_tested = any(_is_null_test(pointers, mask, each) for each in pointers.program.all())
+    is_called = any(user.is_call and user.operands[-1] is parameter for user in parameter.users)
     return Parameter(
         _name(declared),
         dtypes.pop() if len(dtypes) == 1 else None,
@@ -139,10 +140,9 @@ def _array(pointers: PointsTo, parameter: IRParameter, declared: IRParameter) ->
         fields=tuple(fields),
         stride=stride,
         is_single=not (written or outside or stride) and [at for at, _ in fields] == [0] * bool(accesses),
-        may_be_null=not (accesses or outside)
-        or any(_is_null_test(pointers, mask, each) for each in pointers.program.all()),
-        has_pointers=any(user.is_call and user.operands[-1] is parameter for user in parameter.users)
-        or any(access.opcode == "load" and _is_followed(pointers, access) for access in accesses),
+        may_be_null=is_tested or not (accesses or outside),
+        has_pointers=is_called
+        or any(each.opcode == "load" and _is_followed(pointers, each) for each in accesses),
     )
 
 
@@ -150,9 +150,8 @@ def _may_write(pointers: PointsTo, call: Instruction, index: int) -> bool:
     effects = pointers.program.effects(call)
     if not effects or effects.role is Role.FREE:
         return True
-    return (effects.writes is None or index in effects.writes) and "readonly" not in call.argument_attributes(
-        index
-    )
+    is_listed = effects.writes is None or index in effects.writes
+    return is_listed and "readonly" not in call.argument_attributes(index)
 
 
 def _is_followed(pointers: PointsTo, load: Instruction) -> bool:

@@ -148,6 +148,7 @@ def test_handlers(engine):
     assert engine.gradient("cubed")(-2, 1) == approx((120,))
     assert engine.gradient("self_power")(2, 1) == approx((40 * (1 + math.log(2)),))
     assert enzympy.Model(engine).grad("cubed", 0)(1) == approx(30)
+    assert enzympy.Model(engine).hessian("cubed", 0)(1) == approx(30 * (30 - 1))  # Of 30 * power(x, 3) / x.
 
 
 def test_handlers_with_shadows_and_saved_values(engine):
