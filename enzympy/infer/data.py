@@ -2,9 +2,10 @@
 
 import json
 import os
+import re
 from collections import Counter
 from collections.abc import Mapping
-from itertools import chain
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from enzympy.diagnostics import EnzympyError
 
 Given = Mapping[str, Any] | str | os.PathLike[str] | None
 
-MOST_DIMENSIONS = 16
+MOST_DIMENSIONS, MOST_NESTING = 16, 64
 _SPELLED = {"nan", "inf", "+inf", "-inf", "infinity", "+infinity", "-infinity"}
 _JSON_TYPES = {type(None): "null", dict: "an object"}
 
@@ -24,11 +25,12 @@ def read(given: Given) -> Mapping[str, Any]:
     if given is None or isinstance(given, Mapping):
         return given or {}
     try:
-        data = json.loads(Path(given).read_bytes(), object_pairs_hook=_without_repeats)
+        content = Path(given).read_bytes()
+        if max(accumulate(1 if each in b"[{" else -1 for each in re.findall(rb"[][{}]", content)), default=0) > MOST_NESTING:
+            raise EnzympyError(f"{given} nests brackets more deeply than the limit of {MOST_NESTING}")
+        data = json.loads(content, object_pairs_hook=_without_repeats)
     except OSError as error:
         raise EnzympyError(f"cannot read {given}: {error.strerror}") from None
-    except RecursionError:
-        raise EnzympyError(f"{given} nests its arrays too deeply") from None
     except ValueError as error:
         raise EnzympyError(
             f"{given} is not JSON: {error}", hint='write it as in {"N": 2, "y": [1.5, 3]}'
