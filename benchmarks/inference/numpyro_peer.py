@@ -49,7 +49,10 @@ def gp(N: int, x: Any, y: Any) -> None:
 
 @cache
 def build(name: str, data: Path) -> Callable[[Any], Any]:
-    values = {key: each if isinstance(each, int) else np.array(each) for key, each in json.loads(data.read_text()).items()}
+    values = {
+        key: each if isinstance(each, int) else np.array(each)
+        for key, each in json.loads(data.read_text()).items()
+    }
     model = initialize_model(jax.random.key(0), globals()[name], model_kwargs=values)
     start, step = hmc(model.potential_fn, algo="NUTS")
     flat, unravel = ravel_pytree(model.param_info.z)

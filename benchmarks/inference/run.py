@@ -14,9 +14,6 @@ from importlib import import_module
 from pathlib import Path
 from statistics import geometric_mean, mean
 
-# With one processor, no tool spends CPU time on threads that wait for each other.
-os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
-
 import numpy as np
 from arviz_stats.base import array_stats
 from common import BUILD, DATA, MODELS, Chain, cpu_seconds_of
@@ -35,7 +32,9 @@ def sample(tool: str, name: str, data: Path, seed: int) -> Chain:
     if tool in PEERS:
         return import_module(f"{tool}_peer").sample(name, data, seed)
     run = _sampler(name, data).run(Settings(chains=1, seed=seed))
-    return Chain(np.concatenate(list(run.sites.values())).T, run.seconds, run.statistics["n_leapfrog__"].mean())
+    return Chain(
+        np.concatenate(list(run.sites.values())).T, run.seconds, run.statistics["n_leapfrog__"].mean()
+    )
 
 
 def source_to_draws(tool: str, name: str, data: Path, chain_seconds: float) -> float:
@@ -63,6 +62,8 @@ def main() -> None:
     parser.add_argument("--chains", type=int, default=4)
     parser.add_argument("--peers", nargs="*", default=PEERS, choices=PEERS)
     options = parser.parse_args()
+    # With one processor, no tool spends CPU time on threads that wait for each other.
+    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     BUILD.mkdir(parents=True, exist_ok=True)
     tools, ratios = ["enzympy", *options.peers], []
     print("| Model | Tool | Least ESS | Steps a draw | CPU s a chain | ESS a CPU s | Source to draws |")
@@ -70,7 +71,9 @@ def main() -> None:
     for name in options.models:
         data = BUILD / f"{name}.json"
         data.write_text(json.dumps(DATA[name](np.random.default_rng(1))))
-        rounds = [{tool: sample(tool, name, data, seed + 1) for tool in tools} for seed in range(options.chains)]
+        rounds = [
+            {tool: sample(tool, name, data, seed + 1) for tool in tools} for seed in range(options.chains)
+        ]
         draws = {tool: np.moveaxis([each[tool].draws for each in rounds], 2, 0) for tool in tools}
         check_agreement(name, draws)
         rates = {}
@@ -78,7 +81,10 @@ def main() -> None:
             least, seconds = array_stats.ess(draws[tool]).min(), mean(each[tool].seconds for each in rounds)
             rates[tool], steps = least / (seconds * options.chains), mean(each[tool].steps for each in rounds)
             cells = f"{least:,.0f} | {steps:.1f} | {seconds:.4f} | {rates[tool]:,.0f}"
-            print(f"| {name} | {tool} | {cells} | {source_to_draws(tool, name, data, seconds):.1f} s |", flush=True)
+            print(
+                f"| {name} | {tool} | {cells} | {source_to_draws(tool, name, data, seconds):.1f} s |",
+                flush=True,
+            )
         ratios.append(rates["enzympy"] / max((rates[peer] for peer in options.peers), default=math.nan))
     if options.peers:
         each = ", ".join(f"{name} {ratio:.2f}" for name, ratio in zip(options.models, ratios, strict=True))

@@ -26,7 +26,10 @@ def read(given: Given) -> Mapping[str, Any]:
         return given or {}
     try:
         content = Path(given).read_bytes()
-        if max(accumulate(1 if each in b"[{" else -1 for each in re.findall(rb"[][{}]", content)), default=0) > MOST_NESTING:
+        if (
+            max(accumulate(1 if each in b"[{" else -1 for each in re.findall(rb"[][{}]", content)), default=0)
+            > MOST_NESTING
+        ):
             raise EnzympyError(f"{given} nests brackets more deeply than the limit of {MOST_NESTING}")
         data = json.loads(content, object_pairs_hook=_without_repeats)
     except OSError as error:

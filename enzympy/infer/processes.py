@@ -1,6 +1,7 @@
 """Runs each chain in a process of its own, so that a model may use globals, and may crash."""
 
 import ctypes
+import faulthandler
 import os
 import signal
 import time
@@ -85,6 +86,7 @@ def _fork(program: Program, settings: Settings, chain: Chain, running: dict[Conn
         if process == 0:
             for pipe in (receiver, *running):
                 pipe.close()
+            faulthandler.disable()  # A crash is the model's, and the parent reports it.
             os.dup2(log.fileno(), 2)
             _work_and_exit(program, settings, chain.number, sender)
         running[receiver] = _Worker(chain, process, log)

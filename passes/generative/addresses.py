@@ -6,14 +6,15 @@ from collections.abc import Iterable
 from enzympy.ir import types
 from enzympy.ir.builder import Builder
 from enzympy.ir.module import Module
-from enzympy.ir.types import I8, I32, I64, PTR, IntType
+from enzympy.ir.types import I8, I64, PTR, IntType
 from enzympy.ir.values import Instruction, Value
 from enzympy.passes.calls import entry_calls, tracing
 from enzympy.passes.locations import Refusal
+from enzympy.runtime.inference import traces
 from enzympy.runtime.inference.code import Code
 
 _KEY = re.compile("__enzyme_address")
-_LONGEST_NAME, _LONGEST_INDEX = 256, 21
+_LONGEST_NAME = 256
 
 
 def lower(module: Module, functions: Iterable[str]) -> None:
@@ -30,9 +31,13 @@ def _format(b: Builder, call: Instruction) -> Value:
         raise Refusal(
             "an address needs a string and then integers", at=call, hint='write it as in AT("x", i, j)'
         )
-    name = tracing.string_of(b.module, call.operands[0])
-    size = max(len(name or ""), _LONGEST_NAME * (not name)) + _LONGEST_INDEX * len(indices) + 2
-    buffer, format_ = c.local(types.array(size, I8)), f"%s[{','.join(['%ld'] * len(indices))}]"
-    numbers = (c.convert(c.term(index), I64) for index in indices)
-    c.invoke("snprintf", I32, buffer, size, format_, call.operands[0], *numbers, fixed=3)
+    if len(indices) > traces.MOST_INDICES:
+        reason = f"an address has at most {traces.MOST_INDICES} indices"
+        raise Refusal(reason, at=call, hint='nest them, as in AT(AT("x", i, j), k)')
+    room = len(tracing.string_of(b.module, call.operands[0]) or "") or _LONGEST_NAME
+    buffer = c.local(types.array(room + traces.LONGEST_INDEX * len(indices) + 2, I8))
+    numbers = [c.convert(c.term(index), I64) for index in indices]
+    traces.indexed(
+        c, buffer, call.operands[0], room, len(indices), *numbers, *[0] * (traces.MOST_INDICES - len(indices))
+    )
     return buffer

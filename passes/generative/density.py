@@ -7,11 +7,12 @@ Sites take the coordinates in the order in which they run, so no address is ever
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from enzympy.ir import types
 from enzympy.ir.constants import zero
 from enzympy.ir.types import DOUBLE, I1, I64, PTR, VOID, NumberType
-from enzympy.ir.values import Function, Instruction, Value
+from enzympy.ir.values import Function, Instruction, Parameter, Value
 from enzympy.passes.generative import addresses, hoisting
 from enzympy.passes.generative.flattening import Flat
 from enzympy.passes.generative.sites import Site, as_number, call_function
@@ -19,6 +20,7 @@ from enzympy.passes.generative.versions import Generative, Version, define, mark
 from enzympy.passes.levers.unobserved import INEXACT
 from enzympy.passes.registered import annotations
 from enzympy.passes.registered.registrations import INACTIVE
+from enzympy.passes.sweeps.linear import UNMASKED
 from enzympy.rules.terms import Term
 from enzympy.runtime.inference import layout
 from enzympy.runtime.inference.code import Code, Reals
@@ -106,6 +108,14 @@ class _Inspection(Version):
         return run([extra[0], model.calls.value])
 
 
+def _forward(function: Function, c: Code, values: Sequence[Value]) -> Value:
+    call = call_function(c, function, values)
+    call.suffix = " alwaysinline"
+    assert isinstance(values[0], Parameter)
+    values[0].attributes = "noalias"
+    return call
+
+
 def pack_arguments(c: Code, arguments: Sequence[Value], into: Term) -> None:
     c.store(c.pack(types.struct(*(argument.type for argument in arguments)), arguments), into.value)
 
@@ -122,7 +132,7 @@ def unpack_arguments(c: Code, function: Function, packed: Term) -> list[Value]:
 
 def new_model(c: Code, generative: Generative, function: Function, arguments: Sequence[Value]) -> Model:
     """A model for one chain."""
-    own = [parameter.type for parameter in function.parameters]
+    signature = [PTR, I64, PTR, PTR, *(parameter.type for parameter in function.parameters)]
 
     def density(c: Code, values: Sequence[Value]) -> Value:
         position, dimension, model, _, *arguments = values
@@ -144,15 +154,15 @@ def new_model(c: Code, generative: Generative, function: Function, arguments: Se
         rest = [model.dimension.value, model.value, model.caches.value]
         return [*rest, *unpack_arguments(c, function, model.arguments)]
 
-    plain = define(c, f"log_density.{function.name}", DOUBLE, [PTR, I64, PTR, PTR, *own], density, INEXACT)
+    plain = define(c, f"log_density.{function.name}", DOUBLE, signature, density, INEXACT)
     hoisted = hoisting.hoist(generative, plain.name)
 
-    def gradient(c: Code, values: Sequence[Value]) -> Value:
+    def gradient(target: Value, c: Code, values: Sequence[Value]) -> Value:
         model, position, shadow = Model(c, values[0]), *values[1:]
         model.position = position
         constants = (each for value in leading(c, model) for each in (marker(c, "enzyme_const"), value))
         operands = [marker(c, "enzyme_primal_return"), marker(c, "enzyme_dup"), position, shadow, *constants]
-        return c.invoke("__enzyme_autodiff.density", DOUBLE, hoisted.density, *operands, fixed=1).value
+        return c.invoke("__enzyme_autodiff.density", DOUBLE, target, *operands, fixed=1).value
 
     def fill_caches(c: Code, values: Sequence[Value]) -> None:
         model = Model(c, values[0])
@@ -161,7 +171,13 @@ def new_model(c: Code, generative: Generative, function: Function, arguments: Se
 
     generative.differentiates = True
     model = Model.new(c)
-    model.gradient = define(c, f"gradient.{function.name}", DOUBLE, [PTR] * 3, gradient)
+    model.gradient = model.quick_gradient = define(
+        c, "gradient", DOUBLE, [PTR] * 3, partial(gradient, hoisted.density)
+    )
+    if hoisted.has_loops:  # Or the time to compile it would not be won back.
+        declared = c.module.declaration(hoisted.density.name)
+        quick = define(c, "quick", DOUBLE, signature, partial(_forward, declared), f"{INEXACT} {UNMASKED}")
+        model.quick_gradient = define(c, "gradient.quick", DOUBLE, [PTR] * 3, partial(gradient, quick))
     model.hoist = define(c, f"hoist.{function.name}", VOID, [PTR], fill_caches)
     model.inspect, model.report = walk(_Inspection), Flat(generative, walk(_Report).name).adopt()
     model.cache_count, model.caches = hoisted.caches, c.allocate(hoisted.caches * Cache.bytes)

@@ -23,7 +23,7 @@ from enzympy.rules.library import Role
 
 STACK_BYTES = 1 << 18
 """How much of a model's heap may move to the stack."""
-FORMATS = re.compile(r"(__)?sn?printf(_chk)?")
+FORMATS = re.compile(r"(__)?sn?printf(_chk)?|enzympy\.traces\.indexed")
 _DERIVES = ("getelementptr", "phi", "select", "bitcast", "freeze")
 
 
@@ -66,6 +66,7 @@ class Flat:
         for each in [each for each in module.symbols if module.has_body(each)]:
             function = module.function(each)
             self._purify(function)
+            self._multiply_by_scales(function)
             self._drop_unread_text(function)
             if each == ROOT:
                 self._move_to_stack(function)
@@ -91,6 +92,17 @@ class Flat:
                 inner = inner.operands[0]
             if isinstance(inner, Instruction) and self.math_name(inner) == "exp":
                 call.replace_with(inner.operands[0])
+                call.erase()
+
+    def _multiply_by_scales(self, function: Function) -> None:
+        """x / exp(z) is x exp(-z), which saves a division in each sweep."""
+        for call in (each for each in function.instructions() if self.math_name(each) == "exp"):
+            if all(user.opcode == "fdiv" and user.operands[0] is not call for user in call.users):
+                call.set_operand(
+                    0, Builder(self.module, call.block, call).emit("fneg", call.type, call.operands[0])
+                )
+                for user in call.users:
+                    user.opcode = "fmul"
 
     def _drop_unread_text(self, function: Function) -> None:
         for buffer in (each for each in function.instructions() if each.opcode == "alloca"):

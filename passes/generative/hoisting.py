@@ -10,6 +10,7 @@ compute them, such as a loop that fills a table, is then dead.
 import re
 from typing import NamedTuple
 
+from enzympy.analysis.addresses import linear_form, step_of
 from enzympy.ir.constants import zero
 from enzympy.ir.types import I1, I64, VOID, NumberType
 from enzympy.ir.values import Block, Function, Instruction, Value
@@ -31,6 +32,7 @@ class Hoisted(NamedTuple):
     setup: Value | None
     """It has the density's parameters, and fills the caches."""
     caches: int
+    has_loops: bool
 
 
 def hoist(generative: Generative, name: str) -> Hoisted:
@@ -53,6 +55,7 @@ def hoist(generative: Generative, name: str) -> Hoisted:
         flat.adopt(without_guards(density)),
         flat.adopt(without_guards(setup), "setup") if chosen else None,
         len(chosen),
+        bool(dependence.cfg.loops),
     )
 
 
@@ -75,12 +78,22 @@ def _is_costly(instruction: Instruction, dependence: Dependence, known: set[Valu
         if not is_pure or not _CHEAP.fullmatch(instruction.callee):
             return is_pure
     if instruction.opcode == "load":
-        return dependence.reads_scratch(instruction)
+        return dependence.reads_scratch(instruction) or _is_scattered(instruction, dependence)
     if not instruction.type.is_float:
         return False
     loops = (dependence.cfg.loop_of.get(block) for block in instruction.blocks)
     ends_loop = any(loop and instruction.block not in loop.blocks for loop in loops)
     return ends_loop or instruction.opcode in ("fdiv", "frem") or not known.isdisjoint(instruction.operands)
+
+
+def _is_scattered(load: Instruction, dependence: Dependence) -> bool:
+    """Such as a column of a matrix. Its cache is contiguous, so that the loop can read vectors from it."""
+    loop = dependence.cfg.loop_of[load.block]
+    if not loop or any(each.parent is loop for each in dependence.cfg.loops) or not load.type.is_float:
+        return False
+    return (
+        loop.defines(load.operands[0]) and abs(step_of(linear_form(load.operands[0]), loop)) > load.type.size
+    )
 
 
 def _choose(function: Function, dependence: Dependence) -> list[Instruction]:

@@ -43,14 +43,23 @@ MODEL = 'double model(void) { return sample_normal("x", 0, 1); }'
 @pytest.mark.parametrize(
     ("code", "message"),
     [
-        (f'void f(void) {{ __enzyme_sample({NORMAL}, "x", 0.0); }}', "passes 1 operands to @enzympy_normal_sample"),
+        (
+            f'void f(void) {{ __enzyme_sample({NORMAL}, "x", 0.0); }}',
+            "passes 1 operands to @enzympy_normal_sample",
+        ),
         (f'void f(void) {{ __enzyme_sample({NORMAL}, "x", 0, 1.0); }}', "argument 1 of .* has type i32"),
         (
             'void f(void) { __enzyme_sample((void *)sqrt, (void *)enzympy_normal_logpdf, "x", 1.0); }',
             "types of @sqrt and @enzympy_normal_logpdf do not match",
         ),
-        (f'void f(void) {{ __enzyme_sample({NORMAL}, "x", 0.0, 1.0, enzyme_interval, 1); }}', "lacks an operand"),
-        (MODEL + "void f(void *t) { __enzyme_condition((void *)model, enzyme_trace, t); }", "`enzyme_observations`"),
+        (
+            f'void f(void) {{ __enzyme_sample({NORMAL}, "x", 0.0, 1.0, enzyme_interval, 1); }}',
+            "lacks an operand",
+        ),
+        (
+            MODEL + "void f(void *t) { __enzyme_condition((void *)model, enzyme_trace, t); }",
+            "`enzyme_observations`",
+        ),
         (
             MODEL + "void *__enzyme_newtrace(void) { return 0; }"
             "void f(void *t) { __enzyme_trace((void *)model, enzyme_trace, t); }",
@@ -75,7 +84,9 @@ def test_refusal(code, message, tmp_path):
 
 def test_a_table_with_gaps_stops_the_program(tmp_path):
     code = MODEL + "int main(int n, char **t) { void *table[13]; for (int i = 0; i < 13; i++) table[i] = t;"
-    code += "table[2] = table[9] = 0; __enzyme_trace((void *)model, enzyme_trace, t, enzyme_interface, table); }"
+    code += (
+        "table[2] = table[9] = 0; __enzyme_trace((void *)model, enzyme_trace, t, enzyme_interface, table); }"
+    )
     (tmp_path / "traced.ll").write_text(trace_pass(tmp_path, code))
     done = subprocess.run([*ENZYMPY, tmp_path / "traced.ll", "-run"], capture_output=True, text=True)
     assert done.returncode == 1

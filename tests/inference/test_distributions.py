@@ -37,7 +37,14 @@ CASES = {
     "poisson(3000)": stats.poisson(3000),
     "categorical(3, weights)": stats.rv_discrete(values=([0, 1, 2], [0.25, 0.125, 0.625])),
 }
-INVALID = ["normal(0, -1)", "gamma(-0.5, 1)", "beta(1, -1.5)", "bernoulli(2)", "binomial(3, -1)", "poisson(-1)"]
+INVALID = [
+    "normal(0, -1)",
+    "gamma(-0.5, 1)",
+    "beta(1, -1.5)",
+    "bernoulli(2)",
+    "binomial(3, -1)",
+    "poisson(-1)",
+]
 DRAWS = 20000
 
 
@@ -82,7 +89,9 @@ def test_against_scipy(library, number, case):
         wanted = oracle.logpmf(points) if is_discrete else oracle.logpdf(points)
     np.testing.assert_allclose(scores(library, number, points), wanted, rtol=1e-9, atol=1e-10)
     # A random part of the jump at each value makes even a discrete distribution uniform.
-    ranks = oracle.cdf(draws) - (np.random.default_rng(0).random(DRAWS) * oracle.pmf(draws) if is_discrete else 0)
+    ranks = oracle.cdf(draws) - (
+        np.random.default_rng(0).random(DRAWS) * oracle.pmf(draws) if is_discrete else 0
+    )
     assert stats.kstest(ranks, "uniform").pvalue > 1e-3
 
 
@@ -101,4 +110,6 @@ def test_multivariate_normal(library):
 
 def test_every_distribution_has_a_case():
     header = (ROOT / "enzympy/include/enzyme/distributions.h").read_text()
-    assert set(re.findall(r"(?m)^ENZYMPY_SITES\(\w+, \w*, (\w+)", header)) == {each.split("(")[0] for each in CASES}
+    assert set(re.findall(r"(?m)^ENZYMPY_SITES\(\w+, \w*, (\w+)", header)) == {
+        each.split("(")[0] for each in CASES
+    }

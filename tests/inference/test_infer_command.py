@@ -21,10 +21,15 @@ SCHOOLS, DATA = ROOT / "examples/schools.c", ROOT / "examples/schools.json"
 
 def test_from_ir_to_a_table_and_a_plot(tmp_path):
     ir = compile_to_ir(SCHOOLS, tmp_path, "-O2", clang=CLANGS[0])
-    options = "--model schools --chains 3 --seed 1 -o draws.csv --plot".split()
+    options = ["--model", "schools", "--chains", "3", "--seed", "1", "-o", "draws.csv", "--plot"]
     printed = run(*COMMAND, ir, "--data", DATA, *options, cwd=tmp_path)
     draws = pd.read_csv(tmp_path / "draws.csv")
-    assert list(draws)[:3] == ["chain", "draw", "lp__"] and list(draws)[9:13] == ["mu", "tau", "eta[0]", "theta[0]"]
+    assert list(draws)[:3] == ["chain", "draw", "lp__"] and list(draws)[9:13] == [
+        "mu",
+        "tau",
+        "eta[0]",
+        "theta[0]",
+    ]
     assert draws.groupby("chain").size().to_dict() == {1: 1000, 2: 1000, 3: 1000}
     assert draws["theta[0]"].tolist() == pytest.approx((draws.mu + draws.tau * draws["eta[0]"]).tolist())
     assert re.search(rf"(?m)^mu +{draws.mu.mean():.2f} +{draws.mu.std():.2f} ", printed)
@@ -40,9 +45,24 @@ def test_an_interrupt_keeps_the_draws_so_far(tmp_path):
       return total;
     }""")
     ours, theirs = pty.openpty()
-    options = "--model density --dimension 2 --chains 1 --warmup 50 --draws 100000000 -o draws.csv".split()
+    options = [
+        "--model",
+        "density",
+        "--dimension",
+        "2",
+        "--chains",
+        "1",
+        "--warmup",
+        "50",
+        "--draws",
+        "100000000",
+        "-o",
+        "draws.csv",
+    ]
     environment = os.environ | {"TERM": "xterm"}
-    with subprocess.Popen([*COMMAND, source, *options], stderr=theirs, cwd=tmp_path, env=environment) as process:
+    with subprocess.Popen(
+        [*COMMAND, source, *options], stderr=theirs, cwd=tmp_path, env=environment
+    ) as process:
         os.close(theirs)
         shown = b""
         while not re.search(rb"sampling.*\d\d\d/", shown):
@@ -77,7 +97,12 @@ def test_data_as_windows_saves_it(encoding, tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [('{"N": 1,}', "not JSON.*line 1"), ("[1]", "does not name"), ('{"N": 1, "N": 2}', "twice"), ("[" * 10**5, "deeply")],
+    [
+        ('{"N": 1,}', "not JSON.*line 1"),
+        ("[1]", "does not name"),
+        ('{"N": 1, "N": 2}', "twice"),
+        ("[" * 10**5, "deeply"),
+    ],
     ids=lambda text: text[:20],
 )
 def test_a_faulty_data_file(text, message, tmp_path):

@@ -22,7 +22,9 @@ def conjugate(method):
 def test_eight_schools_matches_the_reference():
     """From posteriordb's 10,000 draws, whose means have errors of up to 0.06."""
     examples = ROOT / "examples"
-    run = infer(examples / "schools.c", data=examples / "schools.json", seed=1, draws=5000, target_accept=0.99)
+    run = infer(
+        examples / "schools.c", data=examples / "schools.json", seed=1, draws=5000, target_accept=0.99
+    )
     assert run["theta"].shape == (4, 5000, 8) and list(run) == ["mu", "tau", "eta", "theta"]
     draws = np.dstack([run["mu"], run["tau"], run["theta"]]).reshape(-1, 10)
     means = [4.411, 3.602, 6.151, 4.940, 3.906, 4.796, 3.614, 4.051, 6.317, 4.884]
@@ -74,7 +76,10 @@ def test_conjugate_models(method, settings):
 
 
 def test_a_seed_fixes_the_result_whatever_the_threads():
-    runs = [conjugate("nuts").run(Settings(seed=s, threads=t, draws=20))["real"] for s, t in [(1, 1), (1, 4), (2, 4)]]
+    runs = [
+        conjugate("nuts").run(Settings(seed=s, threads=t, draws=20))["real"]
+        for s, t in [(1, 1), (1, 4), (2, 4)]
+    ]
     assert (runs[0] == runs[1]).all() and (runs[0] != runs[2]).all() and (runs[0][0] != runs[0][1]).all()
 
 
@@ -101,6 +106,22 @@ def test_hoisting_keeps_the_density():
         total += stats.poisson.logpmf(counts[i], np.exp(a * centred + 0.1 * scratch))
     assert a.min() < 0 < a.max()
     np.testing.assert_allclose(run.statistics["lp__"], total, rtol=1e-12)
+
+
+def test_an_arm_that_is_not_taken_does_not_spoil_the_gradient(tmp_path):
+    """The quick gradient is NaN for half of these values."""
+    (source := tmp_path / "model.c").write_text("""#include <enzyme/distributions.h>
+    void model(int n) {
+      for (int i = 0; i < n; i++) {
+        double x = sample_normal(AT("x", i - 10, 7), 0, 1), root = sqrt(x);
+        observe_normal("y", 0, x > 0 ? root : 0, 1e3);
+      }
+    }""")
+    run = infer(source, data={"n": 200}, seed=1, chains=1, draws=2000)
+    assert run.divergences == 0 and (np.array(list(run.sites.values())) < 0).mean() == pytest.approx(
+        0.5, abs=0.01
+    )
+    assert list(run.sites)[::199] == ["x[-10,7]", "x[189,7]"]
 
 
 def test_fixed_work_is_not_repeated(tmp_path):
@@ -136,7 +157,10 @@ def test_a_faulty_model(fault, message):
     [
         ({"y": [1, 2]}, "needs `fault`, which the data lacks"),
         ({"fault": 0, "y": [1, 2, 3]}, r"`y` has the shape \[3\] in the data, but the model needs \[2\]"),
-        ({"fault": 0, "y": [[1, 2]]}, r"`y` has the shape \[1, 2\] in the data, but the model needs 1 dimension"),
+        (
+            {"fault": 0, "y": [[1, 2]]},
+            r"`y` has the shape \[1, 2\] in the data, but the model needs 1 dimension",
+        ),
         ({"fault": 0, "y": [[1, 2], [3]]}, "rows of `y` differ in length"),
         ({"fault": 0, "y": [1, None]}, r"`y\[1\]` is null in the data, but the model needs a number"),
         ({"fault": 0.5, "y": [1, 2]}, "`fault` is 0.5 in the data, but the model needs an integer"),

@@ -81,6 +81,7 @@ def start(c: Code, model: Model, settings: Settings) -> Chain:
     sampler.dimension = model.dimension = model.cursor
     expect_sites(c, model)
     sampler.gradient, sampler.model, sampler.random = model.gradient, model, model.random
+    sampler.quick_gradient = model.quick_gradient
     sampler.step_size, sampler.max_depth = settings.step_size, settings.max_depth
     sampler.max_energy_error = settings.max_energy_error
     hamiltonian.prepare(c, sampler, ~settings.dense_mass.equals(0))
@@ -101,6 +102,7 @@ def _find_start(c: Code, model: Model, sampler: Sampler) -> None:
             position[i] = layout.random_start(c, model)
         with c.if_(attempt.equals(0)):
             c.invoke(model.hoist, VOID, model)
+            layout.gather_caches(c, model)
         sampler.log_density = hamiltonian.evaluate(c, sampler, sampler.place)
         size = Variable(c, abs(sampler.log_density))
         with c.each(model.dimension) as i:

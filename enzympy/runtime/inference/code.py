@@ -28,6 +28,9 @@ Pointer = Annotated[Term, PTR]
 Argument = Term | Value | float | str | None
 """A string stands for a constant C string, and None for null."""
 
+LINE = 64
+"""Bytes in a line of the processor's cache."""
+
 T = TypeVar("T", bound=Term)
 R = TypeVar("R", bound=Term | None)
 
@@ -75,6 +78,10 @@ class Code(Builder):
     def allocate(self, size: Term | int) -> Term:
         """Bytes that are zero."""
         return _allocate(self, size)
+
+    def aligned(self, block: Term) -> Term:
+        """The first address in it that starts a line."""
+        return self.term(self.index(block.value, ((0 - self.term(self.bits(block.value))) & LINE - 1).value))
 
     def free(self, *blocks: Term) -> None:
         for block in blocks:

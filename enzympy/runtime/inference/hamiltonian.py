@@ -36,6 +36,7 @@ from enzympy.runtime.inference.code import (
 
 LANES = 8
 DEEPEST = 30
+_MOST_RETRIES = 100
 _PACK = types.vector(LANES, DOUBLE)
 
 
@@ -54,6 +55,8 @@ Mark = Packs
 class Sampler(Record):
     gradient, model = field(Pointer), field(Pointer)
     """`double gradient(model, position, shadow)` gives the log density, and adds its gradient to `shadow`."""
+    quick_gradient, retries = field(Pointer), field(Int)
+    """This one gives NaN where zero meets infinity, and the other then has to be tried."""
     random = Field(random.Random)
     dimension, packs = field(Int), field(Int)
     step_size, max_energy_error, max_depth = field(Real), field(Real), field(Int)
@@ -115,8 +118,7 @@ def prepare(c: Code, sampler: Sampler, dense: Term) -> None:
     }
     rows = c.choose(dense, sampler.dimension, 0)
     sampler.memory = c.allocate(((rows + sum(counts.values())) * sampler.packs + 1) * _PACK.size)
-    address = c.term(c.bits(sampler.memory.value))
-    free = Packs(c, c.index(sampler.memory.value, ((0 - address) & _PACK.size - 1).value))
+    free = Packs.at(c.aligned(sampler.memory))
     for name, count in counts.items():
         setattr(sampler, name, free)
         free = free.after(sampler.packs * count)
@@ -140,8 +142,21 @@ def _copy(c: Code, sampler: Sampler, target: Packs, source: Packs, vectors: Int)
 def evaluate(c: Code, sampler: Sampler, place: Place) -> Real:
     """Set the force at a place, short of the diagonal scale, and return the log density."""
     force = _second(sampler, place)
-    c.clear(force.value, (sampler.packs * _PACK.size).value)
-    log_density = c.invoke(sampler.gradient, DOUBLE, sampler.model, place, force)
+
+    def attempt(gradient: Term) -> Term:
+        c.clear(force.value, (sampler.packs * _PACK.size).value)
+        return c.invoke(gradient, DOUBLE, sampler.model, place, force)
+
+    log_density = attempt(sampler.quick_gradient)
+    with c.if_(~sampler.quick_gradient.equals(sampler.gradient) & (abs(log_density) < math.inf)):
+        squares = _Sum(c)
+        with _packs(c, sampler) as i:
+            squares.add(*[force[i]] * 2)
+        with c.if_(~(squares.total() > -1)):
+            attempt(sampler.gradient)
+            sampler.retries += 1
+            with c.if_(sampler.retries > _MOST_RETRIES):
+                sampler.quick_gradient = sampler.gradient
     with c.if_(~sampler.factor.is_null), c.each(sampler.dimension) as row:
         product, factors = _Sum(c), Packs.at(factor_row(sampler, row))
         with _packs(c, sampler) as i:  # It is zero where the force has been overwritten.

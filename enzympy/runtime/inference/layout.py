@@ -8,6 +8,7 @@ from enzympy.ir.types import DOUBLE, I32, I64, PTR, VOID
 from enzympy.rules.terms import Term
 from enzympy.runtime.inference import random, traces
 from enzympy.runtime.inference.code import (
+    LINE,
     Code,
     Field,
     Flag,
@@ -18,6 +19,7 @@ from enzympy.runtime.inference.code import (
     Reals,
     Record,
     Text,
+    Variable,
     field,
     routine,
 )
@@ -30,15 +32,15 @@ ATTEMPTS = 100
 class Cache(Record):
     """The values that one hoisted instruction takes during a run."""
 
-    values, used = field(Pointer), field(Int)
+    values, used, size = field(Pointer), field(Int), field(Int)
 
 
 class Model(Record):
     """A model with its arguments, for one chain."""
 
-    gradient, inspect, report, hoist = (field(Pointer) for _ in range(4))
-    """Generated functions. `Sampler` describes the first, and the others take just the model."""
-    arguments, caches, cache_count = field(Pointer), field(Pointer), field(Int)
+    gradient, quick_gradient, inspect, report, hoist = (field(Pointer) for _ in range(5))
+    """Generated functions. `Sampler` describes the gradients, and the others take just the model."""
+    arguments, caches, cache_count, cached = field(Pointer), field(Pointer), field(Int), field(Pointer)
     random = Field(random.Random)
     sites, dimension = Field(Trace), field(Int)
     names, columns = Field(Pointers), field(Int)
@@ -58,8 +60,26 @@ def append(c: Code, cache: Cache, size: Int) -> Pointer:
     with c.if_((used & used - 1).equals(0)):
         cache.values = c.invoke("realloc", PTR, cache.values, (2 * used + 1) * size)
         c.fail_if(cache.values.equals(0), "out of memory")
-    cache.used += 1
+    cache.used, cache.size = used + 1, (used + 1) * size
     return Text.at(cache.values).after(used * size)
+
+
+def gather_caches(c: Code, model: Model) -> None:
+    """Move them into one block, each an odd number of cache lines long, so that they do not evict each other."""
+
+    def room(each: Cache) -> Term:
+        return (each.size | 2 * LINE - 1) + 1 + LINE
+
+    total = Variable(c, LINE)
+    with c.each(model.cache_count) as index:
+        total.now += room(cache(c, model.caches, index))
+    model.cached = c.allocate(total.now)
+    free = Variable(c, c.aligned(model.cached))
+    with c.each(model.cache_count) as index:
+        each = cache(c, model.caches, index)
+        c.copy(free.now.value, each.values.value, each.size.value)
+        c.free(each.values)
+        each.values, free.now = free.now, Text.at(free.now).after(room(each))
 
 
 def random_start(c: Code, model: Model) -> Term:
@@ -185,7 +205,5 @@ def changed(c: Code, model: Model) -> None:
 
 @routine
 def free(c: Code, model: Model) -> None:
-    with c.each(model.cache_count) as index:
-        c.free(cache(c, model.caches, index).values)
     traces.free(c, model.sites)
-    c.free(model.caches, model.arguments, model.names, model)
+    c.free(model.caches, model.cached, model.arguments, model.names, model)

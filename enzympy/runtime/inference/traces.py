@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum
 
-from enzympy.ir.types import DOUBLE, I1, I32, I64, PTR
+from enzympy.ir.types import DOUBLE, I1, I8, I32, I64, PTR
 from enzympy.rules.terms import Term
 from enzympy.runtime.inference.code import (
     Code,
@@ -144,12 +144,43 @@ def refuse_repeat(c: Code, condition: Term, address: Term) -> None:
 @routine
 def numbered(c: Code, address: Pointer, earlier: Entry) -> Pointer:
     """A copy of an address, which ends in `#2`, `#3` and so on if there is an `earlier` entry with it."""
-    c.return_if(earlier.is_null, c.invoke("strdup", PTR, address))
+    with c.if_(earlier.is_null):
+        c.give(c.invoke("strdup", PTR, address))
     earlier.repeats += 1
     size = c.invoke("strlen", I64, address) + 24
     name = c.allocate(size)
     c.invoke("snprintf", I32, name, size, "%s#%ld", address, earlier.repeats + 1, fixed=3)
     return name
+
+
+@routine
+def _append_index(c: Code, end: Text, index: Int) -> Text:
+    rest, after = Variable(c, index), Variable(c, end)
+    with c.if_(index < 0):
+        end[0], after.now, rest.now = ord("-"), end.after(1), 0 - index
+    with c.if_(rest.now > 9):
+        after.now = _append_index(c, after.now, c.apply("udiv", rest.now, 10))
+    Text.at(after.now)[0] = c.convert(c.apply("urem", rest.now, 10) + ord("0"), I8)
+    return Text.at(after.now).after(1)
+
+
+MOST_INDICES, LONGEST_INDEX = 4, 21
+
+
+@routine
+def indexed(
+    c: Code, buffer: Text, name: Pointer, room: Int, count: Int, i: Int, j: Int, k: Int, m: Int
+) -> None:
+    """Write `name[i,j]`, with `count` indices. Each draw does, so `snprintf` would be a tenth of a run."""
+    length = c.invoke("strlen", I64, name)
+    c.fail_if(length > room, "an address is longer than %ld bytes; shorten `%s`", room, name)
+    c.copy(buffer.value, name.value, length.value, "memmove")
+    end = Variable(c, buffer.after(length))
+    for place, index in enumerate((i, j, k, m)):
+        with c.if_(count > place):
+            Text.at(end.now)[0] = ord("," if place else "[")
+            end.now = _append_index(c, Text.at(end.now).after(1), index)
+    Text.at(end.now)[0], Text.at(end.now)[1] = ord("]"), 0
 
 
 @routine
