@@ -2,10 +2,13 @@
 
 import ctypes
 import re
+import shutil
+import subprocess
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
-from enzympy.api.names import find_function
+from enzympy.api.names import demangled, find_function
 from enzympy.diagnostics import EnzympyError
 from enzympy.infer.binding import Binder
 from enzympy.ir.builder import start_function
@@ -41,6 +44,7 @@ class Program:
         data: Mapping[str, Any],
         method: str,
         dimension: int | None,
+        libraries: Sequence[str],
         warn: Callable[[str], None],
     ) -> None:
         """With a `dimension`, the model is a plain log density."""
@@ -58,7 +62,7 @@ class Program:
         module = Module(PASSES["enzyme"](trace.close_models(generative), options))
         _keep_needed(module, _ENTRIES)
         _give_target(module, " ".join(_TARGET.findall(function.suffix)))
-        jit.load_libraries([])
+        jit.load_libraries([*libraries, *_rust_library(text)])
         imports = {name: array.ctypes.data for name, array in binder.arrays.items()}
         self._library = jit.link(jit.for_this_machine(optimize_derivatives(str(module))), _ENTRIES, imports)
         pointer, whole = ctypes.c_void_p, ctypes.c_int64
@@ -80,16 +84,28 @@ def _choose_model(generative: Generative, name: str | None, is_density: bool) ->
                 hint="a model calls __enzyme_sample; for a plain log density, give its --dimension",
             )
         return found
-    called = {
-        each for user in generative.functions for each in references(module.symbols[user]) if each != user
-    }
-    outermost = sorted(generative.functions - called - {"main"}) or sorted(generative.functions & {"main"})
-    if len(outermost) != 1 or is_density or outermost == ["main"]:
-        listed = f": one of {', '.join(outermost)}" if outermost[1:] and not is_density else ""
+    candidates = generative.functions - {"main"}
+    called = {each for user in candidates for each in references(module.symbols[user]) if each != user}
+    outermost = sorted(candidates - called)
+    if not outermost and not is_density:
+        hint = "a model calls __enzyme_sample and is not static; a log density needs --dimension"
+        raise EnzympyError("no function samples anything", hint=hint)
+    if len(outermost) != 1 or is_density:
+        listed = (
+            f": one of {', '.join(map(demangled, outermost))}" if outermost[1:] and not is_density else ""
+        )
         raise EnzympyError(
             "it is not clear which function is the model", hint=f"name it with --model{listed}"
         )
     return outermost[0]
+
+
+def _rust_library(text: str) -> list[str]:
+    """Rust's IR leaves its allocator and its panics to the standard library."""
+    if '!{!"rustc version' not in text or not shutil.which("rustc"):
+        return []
+    folder = subprocess.run(["rustc", "--print", "target-libdir"], capture_output=True, text=True).stdout
+    return [str(path) for path in Path(folder.strip()).glob("libstd-*.so")]
 
 
 def _keep_needed(module: Module, roots: Sequence[str]) -> None:

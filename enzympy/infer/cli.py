@@ -65,6 +65,13 @@ def _setting(
 @click.option(
     "-X", "flags", multiple=True, metavar="FLAG", help="A flag for the compiler, as in -X -Iinclude."
 )
+@click.option(
+    "--dlopen",
+    "-dlopen",
+    multiple=True,
+    metavar="LIBRARY",
+    help="Load a shared library that the model calls.",
+)
 def command(
     paths: tuple[str, ...], output: str | None, picture: str | None, flags: tuple[str, ...], **options: Any
 ) -> int:
@@ -75,7 +82,7 @@ def command(
 
     Each FILE is C, C++, LLVM IR or bitcode. Several are linked.
     """
-    about_model = {name: options.pop(name) for name in ("model", "data", "method", "dimension")}
+    about_model = {name: options.pop(name) for name in ("model", "data", "method", "dimension", "dlopen")}
     settings, format_ = Settings(**options), picture and plot.format_of(picture)
     _check_outputs([output, picture], [*paths, about_model["data"]])
     with show_progress(enabled=True) as progress:

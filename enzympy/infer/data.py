@@ -67,6 +67,8 @@ def as_array(name: str, value: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
         found = _JSON_TYPES.get(type(level[index])) or repr(level[index])[:40]
         return EnzympyError(f"`{name}{place}` is {found} in the data, but the model needs {wanted}")
 
+    if dtype == np.float64 and set(map(type, level)) == {float}:  # The usual case, and the only large one.
+        return np.array(level).reshape(shape)
     is_integer = dtype.kind == "i"
     low, high = (np.iinfo(dtype).min, np.iinfo(dtype).max) if is_integer else (0, float(np.finfo(dtype).max))
     for index, each in enumerate(level):

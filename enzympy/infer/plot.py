@@ -1,6 +1,7 @@
 """A picture of a run: for each site, the density of each chain, and its draws in order."""
 
 import io
+from collections import defaultdict
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -25,12 +26,11 @@ def format_of(path: str) -> str:
 
 
 def foremost(posterior: Posterior, count: int) -> list[str]:
-    """As many sites as there is room for, in order. The elements of long arrays are the first to go."""
-    seen: dict[str, int] = {}
-    ranks = {}
+    """As many sites as there is room for, by array. The elements of long arrays are the first to go."""
+    families: dict[str, list[str]] = defaultdict(list)
     for name in posterior.sites:
-        family = name.partition("[")[0]
-        ranks[name] = seen[family] = seen.get(family, 0) + 1
+        families[name.partition("[")[0]].append(name)
+    ranks = {name: rank for members in families.values() for rank, name in enumerate(members)}
     kept = set(sorted(ranks, key=ranks.__getitem__)[:count])
     return [name for name in ranks if name in kept]
 

@@ -42,6 +42,7 @@ class Sampler:
         method: str = "nuts",
         dimension: int | None = None,
         flags: Sequence[str] = (),
+        dlopen: Sequence[str] = (),
         warn: Callable[[str], None] = warnings.warn,
     ) -> None:
         if method not in METHODS:
@@ -54,7 +55,7 @@ class Sampler:
             )
         values, source = data_files.read(data), read_source(files, flags)
         with LOCK:
-            self._program = Program(source.text, model, values, method, dimension, warn)
+            self._program = Program(source.text, model, values, method, dimension, dlopen, warn)
 
     def run(
         self,
@@ -94,6 +95,7 @@ def infer(
     method: str = "nuts",
     dimension: int | None = None,
     flags: Sequence[str] = (),
+    dlopen: Sequence[str] = (),
     **settings: Any,
 ) -> Posterior:
     """Sample the posterior of a model in C, C++ or IR. `settings` are those of `Settings`.
@@ -101,7 +103,9 @@ def infer(
     With a `dimension`, the model is a log density `double f(const double *x, int n)`.
     """
     chosen = Settings(**settings)
-    posterior = Sampler(files, model, data, method=method, dimension=dimension, flags=flags).run(chosen)
+    posterior = Sampler(
+        files, model, data, method=method, dimension=dimension, flags=flags, dlopen=dlopen
+    ).run(chosen)
     for problem in posterior.problems():
         warnings.warn(problem, stacklevel=2)
     return posterior

@@ -124,13 +124,12 @@ def _choose(function: Function, dependence: Dependence) -> list[Instruction]:
 
 def _read_back(c: Code, function: Function, chosen: list[Instruction], dependence: Dependence) -> None:
     entry = Code(c.module, function.blocks[0], function.blocks[0].first)
+    table = entry.term(function.parameters[_CACHES])
+    arrays = [layout.cache(entry, table, number).values for number in range(len(chosen))]
     indices: dict[Block, Value] = {}
     """How often each block has run before."""
-    for number, instruction in enumerate(chosen):
-        values, block = (
-            layout.cache(entry, entry.term(function.parameters[_CACHES]), number).values,
-            instruction.block,
-        )
+    for instruction, values in zip(chosen, arrays, strict=True):
+        block = instruction.block
         if block not in indices:
             assert block.body_start
             indices[block] = zero(I64)

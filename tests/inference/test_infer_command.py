@@ -46,18 +46,12 @@ def test_an_interrupt_keeps_the_draws_so_far(tmp_path):
     }""")
     ours, theirs = pty.openpty()
     options = [
-        "--model",
-        "density",
-        "--dimension",
-        "2",
-        "--chains",
-        "1",
-        "--warmup",
-        "50",
-        "--draws",
-        "100000000",
-        "-o",
-        "draws.csv",
+        "--model=density",
+        "--dimension=2",
+        "--chains=1",
+        "--warmup=50",
+        "--draws=99999999",
+        "-odraws.csv",
     ]
     environment = os.environ | {"TERM": "xterm"}
     with subprocess.Popen(

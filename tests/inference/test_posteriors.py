@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import toolchain
 from scipy import special, stats
 from toolchain import ROOT
 
@@ -73,6 +74,12 @@ def test_conjugate_models(method, settings):
         assert any("maximum depth" in problem for problem in run.problems())
     if method == "hmc":
         assert (run.statistics["n_leapfrog__"] == np.ceil(1.5 / run.statistics["stepsize__"])).mean() > 0.99
+
+
+def test_a_model_in_rust(tmp_path):
+    toolchain.run("rustc", "-O", "--emit=llvm-ir", MODELS / "means.rs", "-o", tmp_path / "means.ll")
+    means = infer(tmp_path / "means.ll", "model", {"y": [[1, 3], [5, 7]]}, seed=1)["mean"]
+    assert stats.kstest(means[:, :, 1].ravel(), stats.norm(4, np.sqrt(1 / 3)).cdf).statistic < 0.04
 
 
 def test_a_seed_fixes_the_result_whatever_the_threads():

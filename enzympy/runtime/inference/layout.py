@@ -65,7 +65,7 @@ def append(c: Code, cache: Cache, size: Int) -> Pointer:
 
 
 def gather_caches(c: Code, model: Model) -> None:
-    """Move them into one block, each an odd number of cache lines long, so that they do not evict each other."""
+    """Move them into one block, each an odd number of lines long, so that none evicts another."""
 
     def room(each: Cache) -> Term:
         return (each.size | 2 * LINE - 1) + 1 + LINE

@@ -213,6 +213,7 @@ def read(c: Code, entry: Entry, out: Pointer, size: Int) -> Int:
 def is_selected(c: Code, selection: Text, address: Text) -> Flag:
     """Whether one of the words of `selection` is the address, or the address without its indices."""
     c.return_if(selection.is_null, False)
+    c.return_if(c.same_text(selection, address), True)
     rest = Variable(c, selection)
     with c.while_(lambda: ~Text.at(rest.now)[0].equals(0)):
         length = c.invoke("strcspn", I64, rest.now, " ")

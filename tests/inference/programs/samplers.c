@@ -21,6 +21,11 @@ static void check_metropolis_hastings(void) {
     two += enzympy_trace_get(trace, "two") / steps;
   }
   NEAR(two, odds / (1 + odds), 0.025);
+
+  // Against the scores of the old data, every proposal would be refused.
+  int accepted = 0;
+  for (int i = 0; i < 100; i++) accepted += __enzyme_mh((void *)parts, &state, trace, "a", -40.0);
+  EXPECT(accepted > 0, 1);
   enzympy_trace_free(trace);
 }
 
