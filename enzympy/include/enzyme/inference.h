@@ -17,7 +17,7 @@ double __enzyme_generate(void *model, enzympy_random *, enzympy_trace *trace, co
 double __enzyme_regenerate(void *model, enzympy_random *, enzympy_trace *trace, const enzympy_trace *old,
                            const char *selection, ...);
 
-/* One Metropolis-Hastings step, which proposes by regenerate. Returns whether it changed the trace. */
+/* One Metropolis-Hastings step, which proposes by regenerate. Returns whether it was accepted. */
 bool __enzyme_mh(void *model, enzympy_random *, enzympy_trace *trace, const char *selection, ...);
 
 typedef struct {
