@@ -296,17 +296,8 @@ class Activities:
         return floats, twins
 
     def _find_functions(self) -> dict[Function, None]:
-        found = {self.program.root: None}
-        for instruction in self.instructions:
-            if self._has_work(instruction):
-                found[instruction.block.function] = None
-        pending = list(found)
-        for function in pending:
-            for call in self.program.callers[function]:
-                if call.block.function not in found:
-                    found[call.block.function] = None
-                    pending.append(call.block.function)
-        return found
+        working = (each.block.function for each in self.instructions if self._has_work(each))
+        return self.program.with_callers([self.program.root, *working])
 
     def _has_work(self, instruction: Instruction) -> bool:
         if instruction.opcode in ACCESSES and instruction.opcode != "load":

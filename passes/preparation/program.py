@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from enzympy.analysis.cfg import Cfg
@@ -77,6 +78,16 @@ class Program:
         return [
             instruction for function in self.functions.values() for instruction in function.instructions()
         ]
+
+    def with_callers(self, functions: Iterable[Function]) -> dict[Function, None]:
+        """These functions and all that lead to them."""
+        found = dict.fromkeys(functions)
+        for function in (pending := list(found)):
+            for call in self.callers[function]:
+                if call.block.function not in found:
+                    found[call.block.function] = None
+                    pending.append(call.block.function)
+        return found
 
     def _enters(self, call: Instruction) -> bool:
         if not self.module.has_body(call.callee) or self.registrations.effects(self.module, call):
