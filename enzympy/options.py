@@ -63,7 +63,7 @@ class Options:
     """A missing derivative stops the program when it is reached, and not the build."""
     fast_math: bool = True
     """Whether derivative arithmetic may be reassociated and contracted."""
-    budget: int = 256 << 20
+    budget: int = 512 << 20
     """The bytes of tape after which a long loop is checkpointed."""
     disabled: frozenset[str] = frozenset()
     """Those of `LEVERS` that are switched off."""

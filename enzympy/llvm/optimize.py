@@ -91,7 +91,8 @@ def canonicalize(text: str) -> str:
     for option in options:
         llvm.set_option("enzympy", f"{option}=false")
     try:
-        return optimize(text, 2, vectorize=False)
+        # -fno-unroll-loops is meant to spare us long unrolled loops, and not the short ones.
+        return optimize(text.replace('.unroll.disable"', '.unroll.runtime.disable"'), 2, vectorize=False)
     finally:
         for option in options:
             llvm.set_option("enzympy", f"{option}=true")

@@ -41,7 +41,8 @@ def _may_vectorize(derivation: Derivation, loop: Loop) -> bool:
     active = [each for block in loop.blocks for each in block if derivation.activities.is_active(each)]
     if derivation.is_forward:  # The primal is in the same loop, and its sums must keep their order.
         calls = any(
-            each.is_call and maths.canonical_name(each.callee) not in _HAS_VECTOR_FORM for each in active
+            each.is_call and not (is_pure(each) and maths.canonical_name(each.callee) in _HAS_VECTOR_FORM)
+            for each in active
         )
         serial = calls or any(phi.type.is_float for phi in loop.header.phis)
     else:

@@ -165,7 +165,7 @@ class Sweep(TwinSweep):
     def _needs_mask(self, at: Instruction, entry: Entry) -> bool:
         if self.derivation.is_forward:
             # A partial of a product is infinite only with the result. What tames that drops its tangent.
-            return not ((at.opcode == "fmul" or "fmuladd" in at.callee) and at.block in self._vector_blocks)
+            return not ((at.opcode == "fmul" or "fmuladd" in at.callee) and self.cfg.loop_of.get(at.block))
         finite, partial = self.derivation.finite, entry.partial
         return not (isinstance(partial, Term) and needs_no_mask(self.program, finite, at, partial.value))
 

@@ -87,7 +87,7 @@ def run_forked(arguments):
             try:
                 for descriptor in (1, 2):
                     os.dup2(output.fileno(), descriptor)
-                signal.alarm(HANG)
+                signal.setitimer(signal.ITIMER_PROF, HANG)  # A busy machine is not a hang.
                 sys.argv, sys.stderr = ["enzympy", *arguments], sys.__stderr__
                 cli.main()
             except SystemExit as stop:
