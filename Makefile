@@ -27,7 +27,7 @@ lint: .venv/.has-lint
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m mypy
 
-bench: .venv/.installed $(NEEDS_CLANG)
+bench: .venv/.has-plot $(NEEDS_CLANG)
 	$(PYTHON) benchmarks/run.py $(ARGS)
 
 fuzz: .venv/.has-test $(NEEDS_CLANG)

@@ -1,8 +1,9 @@
-"""Print comparisons as the rows of a table, and the geometric means below it."""
+"""Print comparisons as the rows of a table with their geometric means, and draw them."""
 
+from pathlib import Path
 from statistics import geometric_mean
 
-from catalog import GROUPS, Program
+from catalog import GROUPS, SIZES, Program
 from executables import TOOLS
 from measure import Comparison
 
@@ -45,3 +46,23 @@ def print_means(ratios: list[tuple[Program, float | None]]) -> None:
         if known := [ratio for ratio in rows if ratio]:
             mean = f"geometric mean {geometric_mean(known):.2f}x, worst {min(known):.2f}x"
             print(f"  {group:<13}{mean} ({len(known)} of {len(members) * 2} rows)")
+
+
+def plot(ratios: list[tuple[Program, float | None]], path: Path) -> None:
+    """Each program's speed-up at its two sizes, the slowest first."""
+    from matplotlib.figure import Figure
+
+    known = {program.name: [r for p, r in ratios if p is program and r] for program, ratio in ratios if ratio}
+    names = sorted(known, key=lambda name: geometric_mean(known[name]))
+    figure = Figure(figsize=(9, 3.6), layout="constrained")
+    axes = figure.subplots()
+    for size, index, marker in zip(SIZES, (0, -1), "ox", strict=True):
+        axes.plot(names, [known[name][index] for name in names], marker, label=size)
+    axes.axhline(1, color="black", linewidth=0.8)
+    axes.set_yscale("log", base=2)
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.set_ylabel("Speed-up over Enzyme")
+    axes.tick_params(axis="x", labelrotation=90)
+    axes.grid(axis="y", alpha=0.3)
+    axes.legend()
+    figure.savefig(path)

@@ -33,6 +33,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--flags", default="", help="more options for enzympy, as --flags='-a -b'")
     parser.add_argument("--rounds", type=int, default=5, help="processes per measurement (default: 5)")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="build here, and leave the files")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the speed-ups")
     args = parser.parse_args()
     if unknown := [name for name in args.names if name not in known]:
         parser.error(f"no program or group is called {unknown[0]}; choose from {', '.join(known)}")
@@ -68,6 +69,8 @@ def benchmark(args: argparse.Namespace, folder: Path) -> bool:
             all_right &= agrees and "enzympy" not in comparison.failures
     if not args.only:
         report.print_means(ratios)
+        if args.plot:
+            report.plot(ratios, args.plot)
     return all_right
 
 
