@@ -7,7 +7,16 @@ from enzympy.ir.builder import Builder
 from enzympy.ir.types import Path, Type, VectorType
 from enzympy.ir.values import Instruction, Value
 from enzympy.rules import maths, rounding
-from enzympy.rules.maths import COMPLEX_FUNCTIONS, FUNCTIONS, INSTRUCTIONS, PAIRS, SIMD, Rule
+from enzympy.rules.maths import (
+    COMPLEX_FUNCTIONS,
+    FUNCTIONS,
+    INSTRUCTIONS,
+    MULTIPLY_ADD,
+    PAIRS,
+    PRODUCT,
+    SIMD,
+    Rule,
+)
 from enzympy.rules.terms import Complex, Real, Term
 
 SCALE = "enzympy.scale"
@@ -71,7 +80,9 @@ def entries(b: Builder, instruction: Instruction, name: str, wanted: Wanted) -> 
     """Emit the partial derivatives for the operands that are `wanted`."""
     if rule := _rule(name):
         terms = [Term(b, value) for value in (*instruction.operands[: len(rule.partials)], instruction)]
-        pairs = zip(instruction.operands, rule.partials, strict=False)
+        is_square = rule in (PRODUCT, MULTIPLY_ADD) and instruction.operands[0] is instruction.operands[1]
+        partials = (lambda x, *_: x + x, None, *rule.partials[2:]) if is_square else rule.partials
+        pairs = zip(instruction.operands, partials, strict=False)
         return [Entry(value, _real(partial(*terms))) for value, partial in pairs if partial and wanted(value)]
     if name in COMPLEX_FUNCTIONS:
         found = _complex_entries(b, instruction, COMPLEX_FUNCTIONS[name])

@@ -11,9 +11,8 @@ from enzympy.passes.preparation.program import Program
 from enzympy.passes.request import Activity, Mode
 from enzympy.rules.library import Role
 
-_SPREAD = ("fadd", "fsub", "fmul", "fneg", "fpext", "fptrunc", "fmuladd", "fma", "fabs", "sqrt", "log")
-_BOUNDED = ("sin", "cos")
-"""These and their partials are finite exactly where their operand is."""
+_PLAIN = ("fadd", "fsub", "fmul", "fneg", "fpext", "fptrunc", "fmuladd", "fma", "fabs", "sin", "cos")
+"""Where these are finite, so are their operands and their partials."""
 
 
 def surely_finite(program: Program) -> set[Value]:
@@ -57,11 +56,11 @@ def _through(program: Program, block: Block, values: set[Value], found: set[Valu
 def _spread_by(program: Program, each: Instruction) -> list[Value]:
     effects = program.effects(each)
     name = effects.name if effects and effects.role is Role.MATH else ""
-    if name in _SPREAD + _BOUNDED:
+    if name in (*_PLAIN, "sqrt", "log"):
         return each.arguments if each.is_call else each.operands
     return each.operands[:1] if name == "fdiv" else []
 
 
 def needs_no_mask(program: Program, finite: set[Value], at: Instruction, partial: Value) -> bool:
     effects = program.effects(at)
-    return partial in finite or (at in finite and bool(effects and effects.name in _BOUNDED))
+    return partial in finite or (at in finite and bool(effects and effects.name in _PLAIN))
