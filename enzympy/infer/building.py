@@ -1,7 +1,6 @@
 """Compiles a model, its data and a sampler into this process."""
 
 import ctypes
-import re
 import shutil
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
@@ -23,15 +22,15 @@ from enzympy.options import Options
 from enzympy.passes import trace
 from enzympy.passes.calls.lowering import open_module
 from enzympy.passes.generative import density, entries
-from enzympy.passes.generative.versions import Generative
-from enzympy.passes.preparation import attributes
+from enzympy.passes.generative.versions import Generative, target_of
+from enzympy.passes.registered import annotations
 from enzympy.passes.registry import PASSES
 from enzympy.rules.terms import Term
+from enzympy.runtime.helpers import PREFIX
 from enzympy.runtime.inference import chains, metropolis
 from enzympy.runtime.inference.code import Code
 
 _START, _ADVANCE, _NAME = _ENTRIES = ("infer.start", "infer.advance", "infer.name")
-_TARGET = re.compile(r'"(?:target|tune)-(?:cpu|features)"="[^"]*"')
 
 
 class Program:
@@ -61,7 +60,7 @@ class Program:
             warn(f"the model does not read {', '.join(f'`{name}`' for name in binder.unused)} from the data")
         module = Module(PASSES["enzyme"](trace.close_models(generative), options))
         _keep_needed(module, _ENTRIES)
-        _give_target(module, " ".join(_TARGET.findall(function.suffix)))
+        _give_target(module, target_of(function))
         jit.load_libraries([*libraries, *_rust_library(text)])
         imports = {name: array.ctypes.data for name, array in binder.arrays.items()}
         self._library = jit.link(jit.for_this_machine(optimize_derivatives(str(module))), _ENTRIES, imports)
@@ -115,21 +114,16 @@ def _keep_needed(module: Module, roots: Sequence[str]) -> None:
 
 
 def _give_target(module: Module, target: str) -> None:
-    for name in filter(module.has_body, module.symbols):
-        if "target-cpu" not in (header := module.header_copy(name)).suffix:
-            ahead, personality, rest = header.suffix.partition("personality")
-            header.suffix = (
-                f"{ahead} {target} {personality}{rest}"
-                if name.startswith(("enzympy", "infer."))
-                else header.suffix
-            )
-            module.symbols[name] = attributes.with_header(module, header)
+    """The samplers are written for no processor in particular."""
+    for name in [name for name in module.symbols if name.startswith(PREFIX) and module.has_body(name)]:
+        if "target-cpu" not in module.declaration(name).suffix:
+            annotations.describe(module, name, target)
 
 
 def _define_entries(
     generative: Generative, function: Function, binder: Binder, method: str, dimension: int | None
 ) -> None:
-    module, target = generative.module, " ".join(_TARGET.findall(function.suffix))
+    module, target = generative.module, target_of(function)
 
     def export(name: str, result: Type, parameters: list[Type], emit: Callable[..., Term | None]) -> None:
         b, entry = start_function(module, name, result, parameters, target)

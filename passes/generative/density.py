@@ -16,7 +16,7 @@ from enzympy.ir.values import Function, Instruction, Parameter, Value
 from enzympy.passes.generative import addresses, hoisting
 from enzympy.passes.generative.flattening import Flat
 from enzympy.passes.generative.sites import Site, as_number, call_function
-from enzympy.passes.generative.versions import Generative, Version, define, marker
+from enzympy.passes.generative.versions import CallName, Generative, Version, define, marker
 from enzympy.passes.levers.unobserved import INEXACT
 from enzympy.passes.registered import annotations
 from enzympy.passes.registered.registrations import INACTIVE
@@ -31,7 +31,7 @@ from enzympy.runtime.inference.traces import Kind
 def _constrain(c: Code, site: Site, z: Term) -> tuple[Value, Term]:
     """The value at a coordinate, and the logarithm of its derivative."""
     if not isinstance(site.type, NumberType):
-        return zero(site.type), c.term(0.0)  # Refused when it is inspected.
+        return zero(site.type), c.term(0.0)  # It counts as discrete, and is refused as that.
     if site.low and site.high:
         low, high = c.term(site.low), c.term(site.high)
         inward = z.where(z > 0, -z)
@@ -101,7 +101,7 @@ class _Inspection(Version):
         return value
 
     def at_call(
-        self, c: Code, address: str, extra: Sequence[Value], run: Callable[[Sequence[Value]], Value]
+        self, c: Code, call: CallName, extra: Sequence[Value], run: Callable[[Sequence[Value]], Value]
     ) -> Value:
         model = Model(c, extra[0])
         model.calls += 1

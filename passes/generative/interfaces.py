@@ -12,6 +12,7 @@ from enzympy.ir.module import Module
 from enzympy.ir.types import DOUBLE, I1, I64, PTR, VOID, NumberType, Type
 from enzympy.ir.values import Value
 from enzympy.passes.generative.sites import Site, as_number, call_function
+from enzympy.passes.generative.versions import CallName
 from enzympy.rules.terms import Term
 from enzympy.runtime.inference import random, traces
 from enzympy.runtime.inference.code import Argument, Code, Pointers, Routine, Variable
@@ -115,9 +116,10 @@ class Interface:
         return found
 
     def open_call(
-        self, c: Code, table: Value, trace: Value, address: str, old: Value | None
+        self, c: Code, table: Value, trace: Value, call: CallName, old: Value | None
     ) -> Sequence[Value]:
         """The address of a nested call, its new trace, and the part of `old` that it is to replay."""
+        address = ".".join(call)
         inner, part = self.call(c, table, "newtrace"), Variable(c, None)
         if old:
             with c.if_(self.call(c, table, "has_call", old, address)):
@@ -165,8 +167,9 @@ class DefaultInterface(Interface):
         return ~entry.is_null
 
     def open_call(
-        self, c: Code, table: Value, trace: Value, address: str, old: Value | None
+        self, c: Code, table: Value, trace: Value, call: CallName, old: Value | None
     ) -> Sequence[Value]:
+        address = f".{call.function}"  # The label depends on the compiler's flags.
         name = traces.numbered(c, address, traces.find(c, trace, Kind.CALL, address))
         return name.value, traces.new(c).value, traces.subtrace(c, old, name).value if old else zero(PTR)
 

@@ -10,7 +10,7 @@ from enzympy.ir.builder import Builder
 from enzympy.ir.constants import number
 from enzympy.ir.module import Module
 from enzympy.ir.parser import symbol
-from enzympy.ir.types import DOUBLE, PTR, VOID, NumberType, Type
+from enzympy.ir.types import DOUBLE, PTR, VOID, FloatType, NumberType, Type
 from enzympy.ir.values import Function, Instruction, Value
 from enzympy.passes.calls import entry_calls, tracing
 from enzympy.passes.calls.markers import convert
@@ -66,7 +66,10 @@ class Site(NamedTuple):
 
     def draw(self, b: Builder) -> Value:
         """What the site gives when nothing else is asked of it."""
-        return call_function(b, self.sampler, self.parameters) if self.sampler else _known(self.value)
+        if self.sampler:
+            return call_function(b, self.sampler, self.parameters)
+        assert self.value
+        return self.value
 
     def score(self, c: Code, value: Value) -> Term:
         if not self.density:
@@ -77,11 +80,6 @@ class Site(NamedTuple):
         if self.is_restricted and self.high:
             score = score.where(as_number(c, value) > c.term(self.high), -math.inf)
         return score
-
-
-def _known(value: Value | None) -> Value:
-    assert value
-    return value
 
 
 def as_number(c: Code, value: Value) -> Term:
@@ -157,7 +155,14 @@ def read_site(b: Builder, call: Instruction, supports: dict[str, str]) -> Site:
     if not wanted or not (density.result.is_float and isinstance(density.result, NumberType)):
         hint = "it takes the parameters and then the value, and returns a double"
         raise Refusal(f"@{density.name} is not a log density", at=call, hint=hint)
-    site = Site(kind, wanted[-1], call.operands[2], [], density=density, is_discrete=not wanted[-1].is_float)
+    site = Site(
+        kind,
+        wanted[-1],
+        call.operands[2],
+        [],
+        density=density,
+        is_discrete=not isinstance(wanted[-1], FloatType),
+    )
     if kind is Kind.SAMPLE:
         sampler = entry_calls.function_of(b.module, call, 0, "for the sampler")
         if [*(parameter.type for parameter in sampler.parameters), sampler.result] != wanted:

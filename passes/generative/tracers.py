@@ -15,7 +15,7 @@ from enzympy.ir.types import DOUBLE, I1, PTR, VOID, Type
 from enzympy.ir.values import Function, Instruction, Parameter, Value
 from enzympy.passes.generative.interfaces import DEFAULT, Interface
 from enzympy.passes.generative.sites import Site
-from enzympy.passes.generative.versions import Generative, Version, define, outline
+from enzympy.passes.generative.versions import CallName, Generative, Version, define, outline
 from enzympy.passes.registered import annotations
 from enzympy.passes.registered.registrations import IGNORE, INACTIVE
 from enzympy.rules.terms import Term
@@ -113,7 +113,7 @@ class Tracer(Version):
         return value
 
     def at_call(
-        self, c: Code, address: str, extra: Sequence[Value], run: Callable[[Sequence[Value]], Value]
+        self, c: Code, call: CallName, extra: Sequence[Value], run: Callable[[Sequence[Value]], Value]
     ) -> Value:
         likelihood, trace, old, table = extra
         if not (interface := self.interface):
@@ -123,7 +123,7 @@ class Tracer(Version):
         def open_(c: Code, values: Sequence[Value]) -> Value:
             return c.pack(
                 three,
-                interface.open_call(c, values[0], values[1], address, values[2] if self.replays else None),
+                interface.open_call(c, values[0], values[1], call, values[2] if self.replays else None),
             )
 
         opened = self._aside(c, three, [table, trace, old], open_)

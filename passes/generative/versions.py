@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from enzympy.ir.builder import Builder, start_function
 from enzympy.ir.module import Module, references
@@ -23,6 +24,12 @@ from enzympy.runtime.inference.code import Code
 
 _CALLED = re.compile(rf"@({NAME})\(")
 _OUTDATED = "optnone|noinline|alwaysinline|no(free|sync|recurse)|willreturn"
+
+
+class CallName(NamedTuple):
+    label: str
+    """Of the call in the IR, if it has one."""
+    function: str
 
 
 class Generative:
@@ -79,7 +86,7 @@ class Version:
         raise NotImplementedError
 
     def at_call(
-        self, c: Code, address: str, extra: Sequence[Value], run: Callable[[Sequence[Value]], Value]
+        self, c: Code, call: CallName, extra: Sequence[Value], run: Callable[[Sequence[Value]], Value]
     ) -> Value:
         return run(extra)
 
@@ -138,13 +145,13 @@ class Version:
         copy = self.copy(callee.name, is_part)
         if is_part:
             return sites.call_function(b, copy, [*call.arguments, *extra])
-        address = f"{'' if call.name.isdigit() else call.name}.{callee.name}"
+        name = CallName("" if call.name.isdigit() else call.name, callee.name)
 
         def emit(c: Code, values: Sequence[Value]) -> Value:
             arguments = values[len(extra) :]
             return self.at_call(
                 c,
-                address,
+                name,
                 values[: len(extra)],
                 lambda more: sites.call_function(c, copy, [*arguments, *more]),
             )
@@ -156,6 +163,11 @@ def list_compile_units(module: Module) -> None:
     """Copies keep their source positions for the sake of errors, and LLVM wants those accounted for."""
     if units := [node for node, body in module.metadata.items() if "!DICompileUnit" in body]:
         module.named_metadata["!llvm.dbg.cu"] = "!{" + ", ".join(units) + "}"
+
+
+def target_of(function: Function) -> str:
+    """The attributes that name its processor."""
+    return " ".join(re.findall(r'"(?:target|tune)-\w+"="[^"]*"', function.suffix))
 
 
 def outline(
@@ -180,8 +192,7 @@ def define(
     attribute: str = "",
 ) -> Value:
     """A function for the same processor as the one that `b` is in."""
-    module, host = b.module, b.block.function
-    target = " ".join(re.findall(r'"(?:target|tune)-\w+"="[^"]*"', host.suffix))
+    module, target = b.module, target_of(b.block.function)
     body, function = start_function(
         module, module.fresh_name(name), result, parameters, f"{attribute} {target}"
     )

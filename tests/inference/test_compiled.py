@@ -17,7 +17,7 @@ SANITIZE = ("-O1", "-fsanitize=address", "-mllvm", "-force-attribute=sanitize_ad
 @pytest.mark.parametrize(
     ("name", "compiler", "flags", "link"),
     [
-        ("traces.c", NEWEST, ["-O2", "-g"], SANITIZE),
+        ("traces.c", NEWEST, ["-O2", "-g", "-fno-discard-value-names"], SANITIZE),
         ("traces.c", CLANGS[0], ["-O0"], []),
         ("interface.cpp", NEWEST, ["-O0"], []),
         ("interface.cpp", NEWEST, ["-O1"], []),

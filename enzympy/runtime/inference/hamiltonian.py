@@ -11,8 +11,7 @@ many trailing ones. As in Stan, each join also checks the spans that reach one l
 """
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 from enzympy.ir import types
 from enzympy.ir.constants import number, zero
@@ -84,12 +83,6 @@ def _fused(c: Code, a: Term, b: Term, addend: Term) -> Term:
     return c.term(c.intrinsic("fmuladd", a.value, b.value, addend.value))
 
 
-@contextmanager
-def _packs(c: Code, sampler: Sampler) -> Iterator[Term]:
-    with c.each(sampler.packs) as index:
-        yield index
-
-
 class _Sum:
     """Of products of packs."""
 
@@ -150,7 +143,7 @@ def evaluate(c: Code, sampler: Sampler, place: Place) -> Real:
     log_density = attempt(sampler.quick_gradient)
     with c.if_(~sampler.quick_gradient.equals(sampler.gradient) & (abs(log_density) < math.inf)):
         squares = _Sum(c)
-        with _packs(c, sampler) as i:
+        with c.each(sampler.packs) as i:
             squares.add(*[force[i]] * 2)
         with c.if_(~(squares.total() > -1)):
             attempt(sampler.gradient)
@@ -159,7 +152,7 @@ def evaluate(c: Code, sampler: Sampler, place: Place) -> Real:
                 sampler.quick_gradient = sampler.gradient
     with c.if_(~sampler.factor.is_null), c.each(sampler.dimension) as row:
         product, factors = _Sum(c), Packs.at(factor_row(sampler, row))
-        with _packs(c, sampler) as i:  # It is zero where the force has been overwritten.
+        with c.each(sampler.packs) as i:  # It is zero where the force has been overwritten.
             product.add(factors[i], force[i])
         Reals.at(force)[row] = product.total()
     return log_density
@@ -170,16 +163,16 @@ def _leapfrog(c: Code, sampler: Sampler, place: Place, before: Mark, after: Mark
     """Move a place by one step, and return the energy there. Its log density is left in the sampler."""
     force, scale, is_dense = _second(sampler, place), sampler.scale, ~sampler.factor.is_null
     half, drift = _spread(c, step * 0.5), _spread(c, c.choose(is_dense, 0.0, step))
-    with _packs(c, sampler) as i:
+    with c.each(sampler.packs) as i:
         after[i] = momentum = _fused(c, half * (width := scale[i]), force[i], before[i])
         place[i] = _fused(c, drift * width, momentum, place[i])
     with c.if_(is_dense), c.each(sampler.dimension) as row:
         amount, factors = _spread(c, step * Reals.at(after)[row]), Packs.at(factor_row(sampler, row))
-        with _packs(c, sampler) as i:
+        with c.each(sampler.packs) as i:
             place[i] = _fused(c, amount, factors[i], place[i])
     sampler.log_density = evaluate(c, sampler, place)
     squares, earlier_sum, running_sum = _Sum(c), _second(sampler, before), _second(sampler, after)
-    with _packs(c, sampler) as i:
+    with c.each(sampler.packs) as i:
         after[i] = momentum = _fused(c, half * scale[i], force[i], after[i])
         running_sum[i] = earlier_sum[i] + momentum
         squares.add(momentum, momentum)
@@ -237,7 +230,7 @@ def hmc(c: Code, sampler: Sampler, length: Real) -> None:
 @routine
 def _turns(c: Code, sampler: Sampler, first: Mark, last: Mark) -> Flag:
     first_sum, last_sum, at_first, at_last = _second(sampler, first), _second(sampler, last), _Sum(c), _Sum(c)
-    with _packs(c, sampler) as i:
+    with c.each(sampler.packs) as i:
         span = last_sum[i] - first_sum[i] + (momentum := first[i])
         at_first.add(span, momentum)
         at_last.add(span, last[i])
