@@ -25,7 +25,8 @@ class Carried:
     @property
     def concerns_us(self) -> bool:
         """Bitcode has the names of its symbols in plain text."""
-        return b"__enzyme_" in self.bitcode or any("truncate-all" in each for each in self.settings)
+        is_named = any(name in self.bitcode for name in (b"__enzyme_", b"enzympy_trace_", b"enzympy_random_"))
+        return is_named or any("truncate-all" in each for each in self.settings)
 
 
 class ObjectFile:
