@@ -43,7 +43,9 @@ class Gpu(Sharing):
         self.functions = dict.fromkeys(self.program.functions.values())
         calls = self.library_calls(("llvm.nvvm.bar",))
         self._barriers = [call for call in calls if _BARRIER.fullmatch(call.callee)]
-        self._of_block = self.callers(c.block.function for c in self._barriers if "warp" not in c.callee)
+        self._of_block = self.program.with_callers(
+            c.block.function for c in self._barriers if "warp" not in c.callee
+        )
         self._shuffles = dict.fromkeys(self.library_calls((device.SHUFFLE,)))
         self._reversed_barriers: set[Instruction] = set()
         for call in self._barriers:
@@ -53,7 +55,9 @@ class Gpu(Sharing):
         self._check_shuffles()
         if self.reverses:
             self._check_order(calls)
-            activities.functions.update(self.callers(call.block.function for call in self._barriers))
+            activities.functions.update(
+                self.program.with_callers(call.block.function for call in self._barriers)
+            )
         for call in self.rules_on_shared_memory():
             reason = f"the rule of @{call.callee} would add to shadows that other threads can reach"
             raise Refusal(reason, at=call, hint="pass it values, or local copies")

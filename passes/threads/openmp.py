@@ -63,9 +63,11 @@ class OpenMp(Sharing):
         self.find_updates()
         if self.reverses:
             self._reverse_synchronisation()
-        takers = self.callers(call.block.function for call in self._turns)
+        takers = self.program.with_callers(call.block.function for call in self._turns)
         self.unordered = [region for region in self.regions if region in takers]
-        self._crossing = self.callers(c.block.function for c in self._mirrored if c.callee == BARRIER)
+        self._crossing = self.program.with_callers(
+            c.block.function for c in self._mirrored if c.callee == BARRIER
+        )
         self._nested = any(
             call.block.function in self.functions
             for call in (*forked, *(call for call in self._mirrored if call.callee == ALONE))
@@ -116,7 +118,7 @@ class OpenMp(Sharing):
         active = self.activities.functions
         relevant = self._serial | self.callees(region for region in self.regions if region in active)
         holders = (call.block.function for call in (*self._turns, *self._mirrored))
-        active.update(self.callers(function for function in holders if function in relevant))
+        active.update(self.program.with_callers(function for function in holders if function in relevant))
 
     def can_undo(self, write: Instruction, objects: int) -> bool:
         """Flags are often set in a race, and nested teams have no common log of what to redo."""

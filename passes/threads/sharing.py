@@ -64,17 +64,6 @@ class Sharing(Threads):
                     pending.append(callee)
         return found
 
-    def callers(self, functions: Iterable[Function]) -> dict[Function, None]:
-        """These functions and all that lead to them."""
-        found = dict.fromkeys(functions)
-        pending = list(found)
-        for function in pending:
-            for call in self.program.callers[function]:
-                if call.block.function not in found:
-                    found[call.block.function] = None
-                    pending.append(call.block.function)
-        return found
-
     def library_calls(self, prefixes: tuple[str, ...]) -> list[Instruction]:
         """Those of functions without a body, about which the user has said nothing."""
         return [
