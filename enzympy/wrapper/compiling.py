@@ -4,7 +4,7 @@ import os
 import sys
 
 from enzympy.wrapper.command import Argument, Command
-from enzympy.wrapper.elf import FROM_CLANG, Carried, ObjectFile
+from enzympy.wrapper.elf import FROM_CLANG, Carried, ObjectFile, names_our_symbols
 from enzympy.wrapper.toolchain import Failed, Toolchain, if_used, read_file
 
 _KEEP_IR = (
@@ -96,7 +96,7 @@ class Compilation:
             bitcode = parsed.section(FROM_CLANG)
         else:  # Only in ELF files can we find the IR, and leave it for the link.
             bitcode = self._quietly(["-c", "-emit-llvm", "-Xclang", "-disable-llvm-passes"])
-            content = content if b"__enzyme_" in bitcode else self._quietly(["-c"])
+            content = content if names_our_symbols(bitcode) else self._quietly(["-c"])
         return content, Carried(bitcode, command.code_options(), command.settings)
 
     def _place_for_object(self) -> str:

@@ -14,6 +14,11 @@ _TABLE_OFFSET_AT, _COUNT_AT, _MOST_IN_HEADER = 40, 60, 0xFF00
 _PROGBITS, _SYMTAB, _EXCLUDE, _WEAK, _COMMON = 1, 2, 0x8000_0000, 2, 0xFFF2
 
 
+def names_our_symbols(content: bytes) -> bool:
+    """Bitcode has the names of its symbols in plain text, so this works on objects and archives too."""
+    return any(name in content for name in (b"__enzyme_", b"enzympy_trace_", b"enzympy_random_"))
+
+
 class Carried:
     """What it takes to compile an object file again."""
 
@@ -24,9 +29,7 @@ class Carried:
 
     @property
     def concerns_us(self) -> bool:
-        """Bitcode has the names of its symbols in plain text."""
-        is_named = any(name in self.bitcode for name in (b"__enzyme_", b"enzympy_trace_", b"enzympy_random_"))
-        return is_named or any("truncate-all" in each for each in self.settings)
+        return names_our_symbols(self.bitcode) or any("truncate-all" in each for each in self.settings)
 
 
 class ObjectFile:

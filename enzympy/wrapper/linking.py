@@ -4,6 +4,7 @@ import os
 
 from enzympy.wrapper.command import Argument, Command
 from enzympy.wrapper.compiling import Compilation
+from enzympy.wrapper.elf import names_our_symbols
 from enzympy.wrapper.toolchain import Toolchain, read_file
 
 _STATIC, _DYNAMIC = ("-Bstatic", "-dn", "-non_shared", "-static"), ("-Bdynamic", "-dy", "-call_shared")
@@ -63,5 +64,5 @@ def _may_concern_us(path: str) -> bool:
     if content.startswith(THIN_ARCHIVE):
         from enzympy.wrapper.units import members
 
-        return any(b"__enzyme_" in member for _, member in members(path, content))
-    return b"__enzyme_" in content
+        return any(names_our_symbols(member) for _, member in members(path, content))
+    return names_our_symbols(content)
