@@ -13,6 +13,8 @@ COUNTED(Ssend, (SENT, int to, int tag, MPI_Comm k), (a, b, c, to, tag, k))
 COUNTED(Isend, (SENT, int to, int tag, MPI_Comm k, MPI_Request *r), (a, b, c, to, tag, k, r))
 COUNTED(Sendrecv, (SENT, int to, int tag, TAKEN, int from, int wanted, MPI_Comm k, MPI_Status *s),
         (a, b, c, to, tag, d, e, f, from, wanted, k, s))
+COUNTED(Sendrecv_replace, (TAKEN, int to, int tag, int from, int wanted, MPI_Comm k, MPI_Status *s),
+        (d, e, f, to, tag, from, wanted, k, s))
 COUNTED(Bcast, (TAKEN, int root, MPI_Comm k), (d, e, f, root, k))
 COUNTED(Reduce, (const void *a, TAKEN, MPI_Op o, int root, MPI_Comm k), (a, d, e, f, o, root, k))
 COUNTED(Allreduce, (const void *a, TAKEN, MPI_Op o, MPI_Comm k), (a, d, e, f, o, k))

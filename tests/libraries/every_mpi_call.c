@@ -9,6 +9,7 @@
 #define IGNORE MPI_STATUS_IGNORE
 enum { N = 16, LONG = 40000 };  // A long message cannot be sent before it is awaited.
 static int rank, size, left, right, last, counts[4], offsets[4], twos[4], thirds[4];
+MPI_Datatype chosen_at_run_time = MPI_DOUBLE;
 
 static void ring(double *x, double *y, double *scratch) {
   MPI_Sendrecv(x, 3, MPI_DOUBLE, right, 0, scratch, 3, MPI_DOUBLE, left, 0, WORLD, IGNORE);
@@ -141,6 +142,67 @@ static void uneven_blocks(double *x, double *y, double *scratch) {
   MPI_Alltoallv(x, twos, thirds, MPI_DOUBLE, y + 3, twos, offsets, MPI_DOUBLE, WORLD);
 }
 
+// Seen as a matrix of 4 by 4. The datatype is gone before the message is there, and one float goes out twice.
+static void derived_messages(double *x, double *y, double *scratch) {
+  MPI_Datatype column, picks, pair;
+  MPI_Request request;
+  MPI_Type_vector(4, 1, 4, MPI_DOUBLE, &column), MPI_Type_commit(&column);
+  MPI_Type_create_indexed_block(3, 1, (int[]){7, 2, 7}, MPI_DOUBLE, &picks), MPI_Type_commit(&picks);
+  MPI_Type_contiguous(2, MPI_C_DOUBLE_COMPLEX, &pair), MPI_Type_commit(&pair);
+  MPI_Sendrecv(x + 1, 1, column, right, 0, scratch + 2, 1, column, left, 0, WORLD, IGNORE);
+  MPI_Sendrecv(scratch + 2, 1, column, left, 0, y + 1, 1, pair, right, 0, WORLD, IGNORE);
+  MPI_Sendrecv(x, 1, pair, left, 0, y + 8, 2, MPI_C_DOUBLE_COMPLEX, right, 0, WORLD, IGNORE);
+  MPI_Irecv(y + 3, 1, column, left, 1, WORLD, &request), MPI_Type_free(&column);
+  MPI_Send(x, 1, picks, right, 1, WORLD);
+  MPI_Wait(&request, IGNORE);
+  MPI_Type_free(&picks), MPI_Type_free(&pair);
+}
+
+static void derived_collectives(double *x, double *y, double *scratch) {
+  MPI_Datatype part, column;
+  MPI_Type_create_subarray(2, (int[]){4, 4}, (int[]){2, 1}, (int[]){1, 0}, MPI_ORDER_C, MPI_DOUBLE, &part);
+  MPI_Type_create_resized(part, 0, sizeof(double), &column), MPI_Type_commit(&column), MPI_Type_free(&part);
+  MPI_Bcast(x + 1, 2, column, last, WORLD);
+  MPI_Gather(x + 5, 2, MPI_DOUBLE, y, 1, rank == last ? column : MPI_DATATYPE_NULL, last, WORLD);
+  MPI_Scatter(y, 1, column, x, 2, MPI_DOUBLE, last, WORLD);
+  MPI_Allgatherv(x, 2, MPI_DOUBLE, scratch, (int[]){1, 1, 1, 1}, (int[]){3, 0, 1, 2}, column, WORLD);
+  y[0] = scratch[7] * scratch[11];
+  MPI_Allgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, y + 1, 1, column, WORLD);
+  MPI_Alltoall(x, 1, column, y + 2, 1, column, WORLD);
+  MPI_Allreduce(MPI_IN_PLACE, y + 14, 2, chosen_at_run_time, MPI_MAX, WORLD);
+  MPI_Type_free(&column);
+}
+
+// The last rank is late, so that the others have begun their reverse sweeps.
+static void probing(double *x, double *y, double *scratch) {
+  MPI_Status status;
+  if (rank) {
+    MPI_Recv(y, 1, MPI_DOUBLE, 0, 0, WORLD, IGNORE);
+    for (double until = MPI_Wtime() + 0.002 * (rank == last); MPI_Wtime() < until;) continue;
+    MPI_Send(&rank, 1, MPI_INT, 0, 1, WORLD);
+  }
+  for (int i = 1; !rank && i < size; i++) MPI_Send(x + i, 1, MPI_DOUBLE, i, 0, WORLD);
+  for (int i = 1, found, count, sender; !rank && i < size; i++) {
+    do MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &found, &status); while (!found);
+    MPI_Get_count(&status, MPI_INT, &count);
+    MPI_Recv(&sender, count, MPI_INT, status.MPI_SOURCE, status.MPI_TAG, WORLD, IGNORE);
+    y[sender] *= count;
+  }
+}
+
+static void unknown_length(double *x, double *y, double *scratch) {
+  MPI_Request request;
+  MPI_Status status;
+  int before, after;
+  MPI_Isend(x, rank + 2, MPI_DOUBLE, right, 6, WORLD, &request);
+  MPI_Probe(left, MPI_ANY_TAG, WORLD, &status), MPI_Get_count(&status, MPI_DOUBLE, &before);
+  MPI_Recv(y, before, MPI_DOUBLE, left, 6, WORLD, &status), MPI_Get_count(&status, MPI_DOUBLE, &after);
+  MPI_Wait(&request, IGNORE);
+  y[before] *= y[after - 1];
+  MPI_Sendrecv_replace(y + 1, 3, MPI_DOUBLE, right, 7, left, 7, WORLD, IGNORE);
+  MPI_Sendrecv(y, 2, MPI_DOUBLE, right, 8, y + 8, 2, MPI_DOUBLE, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, IGNORE);
+}
+
 static void own_communicator(double *x, double *y, double *scratch) {
   MPI_Comm half;
   MPI_Comm_split(WORLD, rank % 2, rank, &half);
@@ -152,7 +214,8 @@ static void own_communicator(double *x, double *y, double *scratch) {
 #define PATTERNS(_)                                                                                   \
   _(ring) _(pipeline) _(long_exchange) _(out_of_order) _(any_source) _(master_and_workers)            \
   _(other_types) _(broadcast) _(reductions) _(reductions_in_place) _(blocks) _(blocks_in_place)       \
-  _(buffered) _(uneven_blocks) _(own_communicator)
+  _(buffered) _(uneven_blocks) _(own_communicator) _(derived_messages) _(derived_collectives)       \
+  _(probing) _(unknown_length)
 #define NUMBER(name) is_##name,
 #define TEXT(name) #name,
 #define CASE(name) case is_##name: name(x, y, scratch); break;

@@ -64,7 +64,7 @@ def test_the_example_has_the_serial_gradient(tmp_path):
 REFUSED = """
 #include <mpi.h>
 #define WORLD MPI_COMM_WORLD
-extern MPI_Datatype column;
+extern MPI_Datatype custom;
 double f(double x) {{ double y = x * x, z = 0; {}; return y + z; }}
 double __enzyme_autodiff(void *, ...);
 double slope(double x) {{ return __enzyme_autodiff((void *)f, x); }}
@@ -77,7 +77,10 @@ double slope(double x) {{ return __enzyme_autodiff((void *)f, x); }}
         ("MPI_Request r; MPI_Ibcast(&z, 1, MPI_DOUBLE, 0, WORLD, &r)", "@MPI_Ibcast has no derivative rule"),
         ("MPI_Scan(&y, &z, 1, MPI_DOUBLE, MPI_SUM, WORLD)", "@MPI_Scan has no derivative rule for floats"),
         ("MPI_Allreduce(&y, &z, 1, MPI_DOUBLE, MPI_PROD, WORLD)", "only `MPI_SUM`, `MPI_MAX` and `MPI_MIN`"),
-        ("MPI_Recv(&z, 1, column, 0, 0, WORLD, MPI_STATUS_IGNORE)", "the datatype of @MPI_Recv"),
+        (
+            "struct { double d; int i; } s = {y, x}; MPI_Bcast(&s, 1, custom, 0, WORLD)",
+            "the datatype of @MPI_Bc",
+        ),
         ("MPI_Send(&y, 8, MPI_BYTE, 0, 0, WORLD)", "@MPI_Send moves the bytes of active floats"),
     ],
 )
@@ -94,19 +97,30 @@ static double z[2];
 static MPI_Request request;
 double receive(double x) { return MPI_Recv(z, 2, MPI_DOUBLE, 0, 0, SELF, MPI_STATUS_IGNORE), x * z[0]; }
 double post(double x) { return MPI_Irecv(z, 2, MPI_DOUBLE, 0, 1, SELF, &request), x * x; }
+double mixed(double x) {
+  MPI_Datatype type;
+  MPI_Type_contiguous(2, MPI_INT, &type), MPI_Type_commit(&type);
+  return MPI_Bcast(&x, 1, type, 0, SELF), x;
+}
 int main(int count, char **words) {
   const double plain[2] = {1, 2};
   MPI_Init(&count, &words);
   MPI_Isend(plain, 2, MPI_DOUBLE, 0, 0, SELF, &request);
   if (*words[1] == 'r') __enzyme_fwddiff((void *)receive, 2.0, 1.0);
-  else __enzyme_autodiff((void *)post, 2.0);
+  else if (*words[1] == 'p') __enzyme_autodiff((void *)post, 2.0);
+  else __enzyme_autodiff((void *)mixed, 2.0);
   MPI_Finalize();
 }
 """
 
 
-def test_a_message_that_crosses_the_border_of_a_derivative_stops_the_program(tmp_path):
+def test_what_shows_only_at_run_time_stops_the_program(tmp_path):
     program = link("openmpi", differentiate("openmpi", "-", "-x", "c", text=MISUSE), tmp_path)
-    for case, message in {"receive": "without its tangents", "post": "was not completed there"}.items():
+    cases = {
+        "receive": "without its tangents",
+        "post": "was not completed there",
+        "mixed": "not a pattern of",
+    }
+    for case, message in cases.items():
         with pytest.raises(AssertionError, match=message):
             launch("openmpi", 1, program, case)

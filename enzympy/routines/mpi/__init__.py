@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from enzympy.ir.builder import Builder
 from enzympy.ir.module import Module
-from enzympy.ir.types import I32, PTR, Type
-from enzympy.ir.values import Instruction, Value
-from enzympy.routines.mpi import collectives, messages
+from enzympy.ir.types import DOUBLE, FLOAT, I32, I64, PTR, Type
+from enzympy.ir.values import Constant, Instruction, Value
+from enzympy.routines.mpi import collectives, messages, probes
 from enzympy.routines.mpi.abi import BYTES, FLOATS, INTEGERS, Abi, abi_of
-from enzympy.routines.mpi.operation import RECEIVE, SEND, Operation
+from enzympy.routines.mpi.messages import FROM, SENDRECV, TO
+from enzympy.routines.mpi.operation import RECEIVE, SEND, Floats, Operation
 from enzympy.routines.routine import INACTIVE_HINT, Refused, Routine
 from enzympy.rules import library
 from enzympy.rules.library import Effects
@@ -26,15 +27,20 @@ class Row(NamedTuple):
 
 _SEND, _RECEIVE = (f"{side} {side}_count {side}_type" for side in (SEND, RECEIVE))
 _SENDS, _RECEIVES = (f"{side} {side}_counts {side}_offsets {side}_type" for side in (SEND, RECEIVE))
-_TO, _FROM = f"{_SEND} destination send_tag", f"{_RECEIVE} source receive_tag"
 _REDUCTION = "send receive send_count send_type operation"
 
 OPERATIONS = {
-    **dict.fromkeys(["Send", "Ssend", "Rsend"], Row(messages.Exchange, f"{_TO} comm")),
-    **dict.fromkeys(["Isend", "Issend", "Irsend"], Row(messages.Exchange, f"{_TO} comm request")),
-    "Recv": Row(messages.Exchange, f"{_FROM} comm status"),
-    "Irecv": Row(messages.Exchange, f"{_FROM} comm request"),
-    "Sendrecv": Row(messages.Exchange, f"{_TO} {_FROM} comm status"),
+    **dict.fromkeys(["Send", "Ssend", "Rsend"], Row(messages.Exchange, f"{TO} comm")),
+    **dict.fromkeys(["Isend", "Issend", "Irsend"], Row(messages.Exchange, f"{TO} comm request")),
+    "Recv": Row(messages.Exchange, f"{FROM} comm status"),
+    "Irecv": Row(messages.Exchange, f"{FROM} comm request"),
+    "Sendrecv": Row(messages.Exchange, SENDRECV),
+    "Sendrecv_replace": Row(
+        messages.Replacement, f"{_RECEIVE} destination send_tag source receive_tag comm status"
+    ),
+    "Probe": Row(probes.Probe, "source receive_tag comm status"),
+    "Iprobe": Row(probes.Probe, "source receive_tag comm flag status"),
+    **dict.fromkeys(["Get_count", "Get_elements"], Row(probes.Count, "seen counted_type answer")),
     "Wait": Row(messages.Completion, "request status"),
     "Test": Row(messages.Completion, "request flag status"),
     "Waitall": Row(messages.Completion, "count request statuses"),
@@ -56,7 +62,7 @@ OPERATIONS = {
     **dict.fromkeys(["Scan", "Exscan"], Row(None, f"{_REDUCTION} comm")),
 }
 
-_WRITTEN = (RECEIVE, "request", "status", "statuses", "flag", "index", "freed")
+_WRITTEN = (RECEIVE, "request", "status", "statuses", "flag", "index", "freed", "answer")
 _MOVES_NO_DATA = re.compile(
     r"barrier|wti(me|ck)|abort|initialized|finalized|query_thread|error_\w+"
     r"|get_(count|elements|address|\w*(name|version))"
@@ -67,9 +73,12 @@ _MOVES_NO_DATA = re.compile(
 
 def describe(b: Builder, call: Instruction, user: Module) -> Routine | Effects:
     name, abi = call.callee.partition("_")[2], abi_of(user)
-    if _MOVES_NO_DATA.fullmatch(name.lower().removesuffix("_").removesuffix("_f08")):
-        return library.WRITES_ARGUMENTS
     row = OPERATIONS.get(name)
+    may_probe = any(f"{p}MPI_{each}" in user.symbols for p in ("", "P") for each in ("Probe", "Iprobe"))
+    if _MOVES_NO_DATA.fullmatch(name.lower().removesuffix("_").removesuffix("_f08")) and not (
+        row and may_probe
+    ):
+        return library.WRITES_ARGUMENTS
     if not row:
         what = "has a derivative only in C" if name.islower() else "has no derivative rule"
         return Refused(
@@ -84,13 +93,18 @@ def describe(b: Builder, call: Instruction, user: Module) -> Routine | Effects:
         )
     arguments = dict(zip(names, call.arguments, strict=True))
     datatypes = {side: _datatypes(abi, arguments, side) for side in (SEND, RECEIVE) if side in arguments}
-    floats = {side: min(filter(None, each)) for side, each in datatypes.items() if each & FLOATS.keys()}
+    floats = {}
     for side, each in datatypes.items():
-        if len(each) > 1 if side in floats else not all(_is_inactive(datatype) for datatype in each):
+        if all(map(_is_inactive, each)):
+            continue
+        if not (
+            found := _floats(call, [arguments[s] for s in _alike(arguments, side) if s in arguments], each)
+        ):
             return Refused(
-                f"the datatype of @{call.callee} is not a known constant",
-                f"pack floats into an array of `MPI_DOUBLE` or `MPI_FLOAT`; or, {INACTIVE_HINT}",
+                f"the datatype of @{call.callee} may hold other things than one kind of float",
+                f"send floats in a message of their own, as `MPI_DOUBLE` or `MPI_FLOAT`; or, {INACTIVE_HINT}",
             )
+        floats[side] = found
     if floats and not row.operation:
         return Refused(f"@{call.callee} has no derivative rule for floats", "use `MPI_Allgather` and a loop")
     routine = (row.operation or Operation)(abi, arguments, floats)
@@ -105,14 +119,46 @@ def _type_of(abi: Abi, parameter: str) -> Type:
     if parameter in ("comm", "operation") or parameter.endswith("_type"):
         return abi.handle
     is_list = parameter.endswith(("_counts", "_offsets"))
-    return PTR if is_list or parameter in (SEND, *_WRITTEN) else I32
+    return PTR if is_list or parameter in (SEND, "seen", *_WRITTEN) else I32
+
+
+def _alike(arguments: dict[str, Value], side: str) -> list[str]:
+    """The buffers of a collective hold the same, though a rank may name it just once."""
+    return [side] if "source" in arguments else [SEND, RECEIVE]
 
 
 def _datatypes(abi: Abi, arguments: dict[str, Value], side: str) -> set[str | None]:
-    """What a buffer may hold. Those of a collective hold the same, though a rank may name it just once."""
-    sides = [side] if "source" in arguments else [SEND, RECEIVE]
-    handles = [arguments[f"{each}_type"] for each in sides if f"{each}_type" in arguments]
+    """What a buffer may hold."""
+    handles = [arguments[f"{each}_type"] for each in _alike(arguments, side) if f"{each}_type" in arguments]
     return set[str | None]().union(*map(abi.names, handles)) - {"datatype_null"}
+
+
+def _floats(call: Instruction, buffers: list[Value], datatypes: set[str | None]) -> Floats | None:
+    """For a datatype that is not a constant this is a guess, which its layout confirms at run time."""
+    if not all(each is None or each in FLOATS for each in datatypes):
+        return None
+    known = {FLOATS[each] for each in datatypes if each}
+    if len(known) == 1 and None not in datatypes:
+        return Floats(*known.pop())
+    used = {element for element, _ in known} or set[Type]().union(*map(_accessed_types, buffers))
+    if not used:
+        used = {each.type.scalar for each in call.block.function.instructions()} & {FLOAT, DOUBLE}
+        used = used if len(used) == 1 else {DOUBLE}
+    return Floats(used.pop(), None) if used in ({FLOAT}, {DOUBLE}) else None
+
+
+def _accessed_types(pointer: Value) -> set[Type]:
+    """Of the loads and stores that share its base, but for words, which may be copies of anything."""
+    while isinstance(pointer, Instruction) and pointer.opcode == "getelementptr":
+        pointer = pointer.operands[0]
+    pending, found = [pointer], set[Type]()
+    for address in pending:
+        for user in address.users if not isinstance(address, Constant) else ():
+            if user.opcode == "getelementptr":
+                pending.append(user)
+            elif user.opcode in ("load", "store") and user.operands[-1] is address:
+                found.add((user if user.opcode == "load" else user.operands[0]).type.scalar)
+    return found - {I64}
 
 
 def _is_inactive(datatype: str | None) -> bool:

@@ -85,8 +85,11 @@ class Abi(NamedTuple):
     ignored_status: int
     status: Type
     source_offset: int
-    """In a status. The tag follows it."""
+    """In a status. The tag and the error follow it."""
     largest_tag_key: int
+    no_key: int
+    strided_combiners: tuple[int, int]
+    """Those of `MPI_Type_create_hvector` and `MPI_Type_create_resized`."""
 
     def constant(self, b: Builder, name: str) -> Value:
         if self.handle is I32:
@@ -116,14 +119,26 @@ class Abi(NamedTuple):
         source = b.index(status, self.source_offset)
         return b.load(I32, source), b.load(I32, b.index(source, I32.size))
 
+    def mark(self, b: Builder, status: Value) -> Value:
+        """Where a status says that it comes from a probe: its error, which a probe leaves undefined."""
+        return b.index(status, self.source_offset + 2 * I32.size)
+
+    def first_spare_tag(self, b: Builder) -> Value:
+        """No message has this one. Those above it are for answers."""
+        return b.binary("lshr", self.largest_tag(b), 1)
+
     def largest_tag(self, b: Builder) -> Value:
         value, key = b.local(PTR), number(I32, self.largest_tag_key)
         call(b, "Comm_get_attr", self.constant(b, "comm_world"), key, value, b.local(I32))
         return b.load(I32, b.load(PTR, value))
 
 
-OPEN_MPI = Abi(PTR, -1, -2, 1, 0, types.array(3, I64), 0, 0)
-MPICH = Abi(I32, -2, -1, -1, 1, types.array(5, I32), 8, 0x64400001)
+OPEN_MPI = Abi(PTR, -1, -2, 1, 0, types.array(3, I64), 0, 0, -1, (5, 17))
+MPICH = Abi(I32, -2, -1, -1, 1, types.array(5, I32), 8, 0x64400001, 0x24000000, (6, 18))
+
+
+def name_of(element: Type) -> str:
+    return "double" if element is DOUBLE else "float"
 
 
 def abi_of(module: Module) -> Abi:

@@ -11,7 +11,7 @@ from enzympy.ir.constants import number, zero
 from enzympy.ir.types import DOUBLE, I1, I32, I64, PTR
 from enzympy.ir.values import Value
 from enzympy.routines.mpi.abi import Abi, address, ask, call
-from enzympy.routines.mpi.operation import RECEIVE, SEND, Operation
+from enzympy.routines.mpi.operation import RECEIVE, SEND, Floats, Operation
 from enzympy.routines.routine import Objection
 from enzympy.routines.site import Site
 from enzympy.runtime import tape
@@ -34,6 +34,11 @@ class _Collective(Operation):
         if not site.kept:
             is_inter = b.compare("ne", ask(b, "Comm_test_inter", comm), 0)
             site.fail_if(is_inter, "a collective on an intercommunicator has no derivative; merge it first")
+        for side in self.datatypes:
+            self.find_layout(site, side, self.needs_layout(side))
+
+    def needs_layout(self, side: str) -> Value:
+        return self.is_used(side)
 
     def in_place(self, side: str) -> Value:
         return self.abi.is_in_place(self.b, self.arguments[side])
@@ -42,8 +47,8 @@ class _Collective(Operation):
         return self.b.select(self.in_place(side), 0, self.is_root if side == self.rooted else number(I1, 1))
 
     def extent(self, side: str) -> Value:
-        """Of a buffer that is used."""
-        return self.count(self.b, side)
+        """Of a buffer that is used, in items."""
+        return self.items(self.b, side)
 
     def shadows(self, direction: int) -> dict[str, Value]:
         b = self.b
@@ -71,23 +76,24 @@ class _Collective(Operation):
 class Bcast(_Collective):
     def reverse(self, site: Site) -> None:
         self.start(site)
-        b, count = self.b, self.count(self.b, RECEIVE)
+        b, abi = self.b, self.abi
+        items, count = self.items(b, RECEIVE), self.count(b, RECEIVE)
+        adjoints = site.temporary(b.mul(count, self.unit(RECEIVE)))
+        buffers = b.select(self.is_root, address(abi.in_place), adjoints), b.select(self.is_root, adjoints, 0)
         for direction in site.directions:
             shadow = self.shadows(direction)[RECEIVE]
-            buffers = (
-                b.select(self.is_root, address(self.abi.in_place), shadow),
-                b.select(self.is_root, shadow, 0),
-            )
+            self.take(b, RECEIVE, shadow, adjoints, items)
             call(
                 b,
                 "Reduce",
                 *buffers,
                 count,
                 self.datatype(b, RECEIVE),
-                self.abi.constant(b, "op_sum"),
+                abi.constant(b, "op_sum"),
                 *self.place,
             )
-            b.clear(shadow, b.select(self.is_root, 0, b.mul(count, self.unit(RECEIVE))))
+            with b.when(self.is_root):
+                self.add(b, RECEIVE, shadow, adjoints, items)
 
 
 class Reduce(_Collective):
@@ -95,12 +101,16 @@ class Reduce(_Collective):
 
     rooted = RECEIVE
 
-    def __init__(self, abi: Abi, arguments: Mapping[str, Value], datatypes: Mapping[str, str]) -> None:
+    def __init__(self, abi: Abi, arguments: Mapping[str, Value], datatypes: Mapping[str, Floats]) -> None:
         super().__init__(abi, {**arguments, "receive_count": arguments["send_count"]}, datatypes)
         operations = abi.names(arguments["operation"])
         self.may_choose = operations != {"op_sum"}
         if datatypes and operations.isdisjoint(_OPERATIONS) and operations != {None}:
             self.objection = Objection(_OTHER_OPERATION, "gather the values, and combine them in a loop")
+
+    def needs_layout(self, side: str) -> Value:
+        """Only for its size: MPI has these operations just for datatypes without gaps."""
+        return number(I1, 1)
 
     def _is(self, operation: str) -> Value:
         return self.b.compare("eq", self.arguments["operation"], self.abi.constant(self.b, operation))
@@ -167,12 +177,11 @@ class Reduce(_Collective):
     def reverse(self, site: Site) -> None:
         self.start(site)
         b, abi, count, datatype = self.b, self.abi, self.count(self.b, SEND), self.datatype(self.b, SEND)
-        adjoints = site.temporary(size := b.mul(count, self.unit(SEND)))
+        adjoints, items = site.temporary(b.mul(count, self.unit(SEND))), self.items(b, SEND)
         for direction in site.directions:
             shadows = self.shadows(direction)
             with b.when(self.is_root):
-                b.copy(adjoints, shadows[RECEIVE], size)
-                b.clear(shadows[RECEIVE], size)
+                self.take(b, RECEIVE, shadows[RECEIVE], adjoints, items)
             if "root" in self.arguments:
                 call(b, "Bcast", adjoints, count, datatype, *self.place)
             else:
@@ -187,7 +196,7 @@ class Reduce(_Collective):
                     *self.place,
                 )
             self._drop_losers(adjoints, site.kept.get("winners"))
-            self.add(b, SEND, b.select(self.in_place(SEND), shadows[RECEIVE], shadows[SEND]), adjoints, count)
+            self.add(b, SEND, b.select(self.in_place(SEND), shadows[RECEIVE], shadows[SEND]), adjoints, items)
 
 
 class _Redistribution(_Collective):
@@ -213,19 +222,19 @@ class _Redistribution(_Collective):
         """Its offset and its count."""
         b = self.b
         if not self._is_listed(side):
-            return b.mul(rank, self.count(b, side)), self.count(b, side)
+            return b.mul(rank, self.items(b, side)), self.items(b, side)
         lists = (self._list(f"{side}_{name}") for name in ("offsets", "counts"))
         offset, count = (b.resize(b.load(I32, b.index(each, rank, I32)), I64, signed=True) for each in lists)
         return offset, count
 
     @contextmanager
     def _blocks(self, side: str, is_used: Value) -> Iterator[tuple[Value, Value, Value, Value]]:
-        """Yields the number, offset and count of each block, and its offset if there were no gaps."""
+        """Yields the number, offset and count of each block, in items, and the floats before it."""
         b, total = self.b, self.b.local(I64)
         b.store(zero(I64), total)
         with b.repeat(b.select(is_used, self.size if side in self.spread else 1, 0)) as rank:
             (offset, count), packed = self._block(side, rank), b.load(I64, total)
-            b.store(b.add(packed, count), total)
+            b.store(b.add(packed, self.count(b, side, count)), total)
             yield rank, offset, count, packed
 
     def extent(self, side: str) -> Value:
@@ -252,29 +261,25 @@ class _Redistribution(_Collective):
     def _room(self, side: str, is_used: Value) -> list[Value]:
         """Memory for the blocks of a buffer without gaps, as the arguments that MPI takes."""
         b, total = self.b, self.b.local(I64, initial=0)
-        offsets = self.site.temporary(b.mul(self.size, I32.size)) if self._is_listed(side) else None
-        with self._blocks(side, is_used) as (rank, _, count, packed):
-            b.store(b.add(packed, count), total)
-            if offsets:
-                b.store(b.resize(packed, I32), b.index(offsets, rank, I32))
+        lists = [self.site.temporary(b.mul(self.size, I32.size)) for _ in range(2 * self._is_listed(side))]
+        with self._blocks(side, is_used) as (rank, _, items, packed):
+            b.store(b.add(packed, count := self.count(b, side, items)), total)
+            for each, value in zip(lists, (count, packed), strict=False):
+                b.store(b.resize(value, I32), b.index(each, rank, I32))
         memory = self.site.temporary(b.mul(b.load(I64, total), self.unit(side)))
-        counts = [self._list(f"{side}_counts"), offsets] if offsets else [self.count(b, side)]
-        return [memory, *counts, self.datatype(b, side)]
+        return [memory, *(lists or [self.count(b, side)]), self.datatype(b, side)]
 
     def reverse(self, site: Site) -> None:
         self.start(site)
-        b, unit, in_place = self.b, self.unit(SEND), self.in_place(SEND)
+        b, element, in_place = self.b, self.element(SEND), self.in_place(SEND)
         taken, arrived = (self._room(side, self.is_used(side)) for side in (RECEIVE, SEND))
         for direction in site.directions:
             shadows = self.shadows(direction)
-            with self._blocks(RECEIVE, self.is_used(RECEIVE)) as (_, offset, count, packed):
-                block, size = b.index(shadows[RECEIVE], b.mul(offset, unit)), b.mul(count, unit)
-                b.copy(b.index(taken[0], b.mul(packed, unit)), block, size)
-                b.clear(block, size)
+            with self._blocks(RECEIVE, self.is_used(RECEIVE)) as (_, offset, items, packed):
+                self.take(b, RECEIVE, shadows[RECEIVE], b.index(taken[0], packed, element), items, offset)
             self.exchange(taken, arrived)
-            with self._blocks(SEND, self.is_used(SEND)) as (_, offset, count, packed):
-                target = b.index(shadows[SEND], b.mul(offset, unit))
-                self.add(b, SEND, target, b.index(arrived[0], b.mul(packed, unit)), count)
+            with self._blocks(SEND, self.is_used(SEND)) as (_, offset, items, packed):
+                self.add(b, SEND, shadows[SEND], b.index(arrived[0], packed, element), items, offset)
             with b.when(in_place):
                 self.put_back(shadows[RECEIVE], taken[0])
 
@@ -300,7 +305,7 @@ class _Redistribution(_Collective):
             b.when(self._was_sent(rank)),
         ):
             source = b.index(taken, b.mul(self._after_exchange(packed), unit))
-            b.copy(b.index(shadow, b.mul(offset, unit)), source, b.mul(count, unit))
+            self.add(b, RECEIVE, shadow, source, count, offset)
 
     def _was_sent(self, block: Value) -> Value:
         return self.b.compare("eq", self.b.resize(block, I32), self.rank)
@@ -318,10 +323,9 @@ class Scatter(_Redistribution):
 
     def exchange(self, taken: list[Value], arrived: list[Value]) -> None:
         b, unit = self.b, self.unit(SEND)
-        with self._blocks(SEND, self.in_place(RECEIVE)) as (_, _, count, packed):
-            b.clear(
-                b.index(arrived[0], b.mul(packed, unit)), b.mul(count, unit)
-            )  # Nothing arrives for the root.
+        with self._blocks(SEND, self.in_place(RECEIVE)) as (_, _, items, packed):
+            # Nothing arrives for the root.
+            b.clear(b.index(arrived[0], b.mul(packed, unit)), b.mul(self.count(b, SEND, items), unit))
         super().exchange(taken, arrived)
 
 

@@ -17,14 +17,15 @@ from enzympy.ir.parser import symbol
 from enzympy.ir.types import I1, I32, I64, PTR, VOID, Type
 from enzympy.ir.values import Value
 from enzympy.routines import spans
+from enzympy.routines.mpi import layouts
 from enzympy.routines.mpi.abi import Abi, address, ask, call
 from enzympy.routines.site import allocate
 from enzympy.runtime import tape
 from enzympy.runtime.helpers import fail_if, helper, is_null, is_set, outlined
 from enzympy.runtime.tape import NULL
 
-MARK = 0x7FC0DE00
-"""Plus the width, the first bytes of a message with tangents."""
+MARK = 0x7FF8DE00
+"""Plus the width, each word of the first float of a message with tangents. It reads as NaN."""
 MOST_COUNT = 2**31 - 1
 _OPEN, _READY, _ANSWERED = range(3)
 _UNFINISHED = "a receive that began in a derivative was not completed there; call `MPI_Wait` in the function"
@@ -39,6 +40,7 @@ _FIELDS: dict[str, Type | None] = {
     "unit": I64,
     "width": I64,
     "buffer": PTR,  # Null in the record of a send.
+    "layout": PTR,
     "has_ghost": I1,
     "packed": PTR,
     "source": I32,
@@ -165,6 +167,7 @@ class Mailbox:
                 record["source"], record["tag"] = self.abi.envelope(b, status)
                 record["count"] = b.resize(ask(b, "Get_count", status, record["datatype"]), I64, signed=True)
                 if self.is_forward:
+                    unmark(b, self.abi, status)
                     with b.when(b.compare("ne", record["count"], 0)):
                         _unpack(b, header, record, status)
             if self.is_forward:
@@ -258,6 +261,17 @@ class Mailbox:
         record["stage"] = _OPEN
 
 
+def unmark(b: Builder, abi: Abi, status: Value) -> Value:
+    """Whether the status was still that of a probe."""
+    old = b.load(I32, place := abi.mark(b, status))
+    b.store(b.select(is_marked := b.compare("eq", old, MARK), 0, old), place)
+    return is_marked
+
+
+def without_tangents(b: Builder, count: Value, width: Value) -> Value:
+    return b.binary("udiv", b.sub(count, 1), b.add(width, 1))
+
+
 def _change(b: Builder, counter: Value, step: int) -> None:
     b.store(b.add(b.load(I64, counter), step), counter)
 
@@ -268,25 +282,30 @@ def _unpack(b: Builder, header: Value, record: Record, status: Value) -> None:
         "a message reached a forward derivative without its tangents; send it from one of the same width"
     )
     fail_if(b, b.compare("ne", b.load(I32, packed), b.add(b.resize(width, I32), MARK)), message)
-    record["count"] = b.binary("udiv", b.sub(record["count"], 1), b.add(width, 1))
-    b.copy(record["buffer"], values := b.index(packed, record["unit"]), record.bytes)
+    record["count"] = without_tangents(b, record["count"], width)
+    values = b.index(packed, record["unit"])
+    with layouts.runs(b, record["layout"], record.bytes) as (there, here, size):
+        b.copy(b.index(record["buffer"], there), b.index(values, here), size)
     _move_derivatives(b, header, record, b.index(values, record.bytes), takes=False)
     call(b, "Status_set_elements", status, record["datatype"], record["count"])
 
 
 def _move_derivatives(b: Builder, header: Value, record: Record, packed: Value, takes: bool) -> None:
     """Take the adjoints out of a buffer's shadows, or put its tangents in."""
-    size = record.bytes
-    with b.repeat(record["width"]) as direction:
-        twin, part = b.load(PTR, record.twin(direction)), b.index(packed, b.mul(direction, size))
-        with b.when(is_set(b, twin)):
+    with (
+        b.repeat(record["width"]) as direction,
+        layouts.runs(b, record["layout"], record.bytes) as (offset, position, size),
+    ):
+        whole = b.load(PTR, record.twin(direction))
+        twin, part = b.index(whole, offset), b.index(packed, b.add(b.mul(direction, record.bytes), position))
+        with b.when(is_set(b, whole)):
             b.copy(part if takes else twin, twin if takes else part, size)
             if takes:
                 b.clear(twin, size)
-        with b.when(is_null(b, twin)):
+        with b.when(is_null(b, whole)):
             if takes:
                 b.clear(part, size)
-            key = spans.ghost_key(b, record["buffer"], direction)
+            key = spans.ghost_key(b, b.index(record["buffer"], offset), direction)
             words = spans.contiguous(key, I32, b.binary("udiv", size, I32.size))
             with b.when(record["has_ghost"]), spans.in_ghost(b, header, words, part) as (there, here):
                 if takes:

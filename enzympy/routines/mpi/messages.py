@@ -6,13 +6,17 @@ from enzympy.ir.constants import integer_of, number, zero
 from enzympy.ir.parser import symbol
 from enzympy.ir.types import I1, I32, I64, PTR
 from enzympy.ir.values import Value
-from enzympy.routines.mpi.abi import ANY_TAG, Abi, address, ask, call
+from enzympy.routines.mpi import layouts, probes
+from enzympy.routines.mpi.abi import ANY_TAG, Abi, address, call
 from enzympy.routines.mpi.mailbox import MARK, MOST_COUNT, Mailbox, Record
-from enzympy.routines.mpi.operation import RECEIVE, SEND, Operation
+from enzympy.routines.mpi.operation import RECEIVE, SEND, Floats, Operation
 from enzympy.routines.site import RESULT, Site, allocate
 from enzympy.runtime import tape
 from enzympy.runtime.helpers import is_set
 
+TO = "send send_count send_type destination send_tag"
+FROM = "receive receive_count receive_type source receive_tag"
+SENDRECV = f"{TO} {FROM} comm status"
 MOST_BUFFERED = 256 << 10
 """Programs rely on MPI to buffer short messages. With tangents it might not, so up to these bytes we do."""
 
@@ -20,7 +24,7 @@ MOST_BUFFERED = 256 << 10
 class Exchange(Operation):
     """A send, a receive or both, which may leave a request."""
 
-    def __init__(self, abi: Abi, arguments: Mapping[str, Value], datatypes: Mapping[str, str]) -> None:
+    def __init__(self, abi: Abi, arguments: Mapping[str, Value], datatypes: Mapping[str, Floats]) -> None:
         super().__init__(abi, arguments, datatypes)
         wildcards = {"source": abi.any_source, "receive_tag": ANY_TAG}
         self.takes_anything = RECEIVE in arguments and all(
@@ -28,18 +32,41 @@ class Exchange(Operation):
         )
         self.communicates |= self.takes_anything
 
+    def _find_layouts(self, site: Site) -> None:
+        for side in self.datatypes:
+            self.find_layout(site, side, site.b.compare("sgt", self.items(site.b, side), 0))
+
     def forward(self, site: Site) -> None:
+        self._find_layouts(site)
         self._run(site, self._pack(site) if SEND in self.datatypes else {})
 
     def augment(self, site: Site) -> None:
         b = site.b
+        self._find_layouts(site)
         if SEND in self.datatypes:
             site.fail_if(
-                b.compare("sge", self.arguments["send_tag"], b.binary("lshr", self.abi.largest_tag(b), 1)),
+                b.compare("sge", self.arguments["send_tag"], self.abi.first_spare_tag(b)),
                 "the upper half of the tags is kept for adjoints; use a smaller tag",
             )
-            self._check_count(site, b.mul(self._sent(site), site.around.width))
-        self._run(site, self._choose_source(site) if self.takes_anything else {})
+            self._check_count(site, b.mul(self.count(b, SEND, self._sent(site)), site.around.width))
+        if not self.takes_anything:
+            self._run(site, {})
+            return
+        source, tag = self.arguments["source"], self.arguments["receive_tag"]
+        is_wild = b.binary("and", b.compare("eq", source, self.abi.any_source), b.compare("eq", tag, ANY_TAG))
+        if "request" in self.arguments or isinstance(self, Replacement):
+            site.fail_if(is_wild, "this call cannot be reversed with both wildcards; name a source or a tag")
+            self._run(site, {})
+            return
+        replaced, request = {}, b.local(self.abi.handle)
+        if SEND in self.arguments:  # It must be on its way while the source is sought.
+            with b.when(is_wild):
+                call(b, "Isend", *(self.arguments[name] for name in [*TO.split(), "comm"]), request)
+            replaced["destination"] = b.select(is_wild, self.abi.no_process, self.arguments["destination"])
+        self._run(site, replaced | probes.envelope(b, self.abi, self.arguments, is_wild, waits=True))
+        if SEND in self.arguments:
+            with b.when(is_wild):
+                call(b, "Wait", request, address(self.abi.ignored_status))
 
     def _run(self, site: Site, replaced: dict[str, Value]) -> None:
         b, abi, request = site.b, self.abi, self.arguments.get("request")
@@ -77,10 +104,16 @@ class Exchange(Operation):
             shadow = site.around.shadow(RECEIVE, direction)
             b.store(b.select(shadow.is_there(b), shadow.twin, 0), record.twin(number(I64, direction)))
             record["has_ghost"] = number(I1, shadow.has_ghost)
+        layout = self.layouts.get(RECEIVE)
+        record["layout"] = layout or layouts.unbroken(b)
         if site.around.is_forward:
-            total = self._with_tangents(site, count)
-            record["packed"] = replaced[RECEIVE] = allocate(b, b.mul(total, unit))
-            replaced["receive_count"] = b.resize(total, I32)
+            size = b.mul(total := self._with_tangents(site, count), unit)
+            extra = layouts.bytes_of(b, layout) if layout else 0
+            record["packed"] = replaced[RECEIVE] = packed = allocate(b, b.add(size, extra))
+            replaced.update(receive_count=b.resize(total, I32), receive_type=self.datatype(b, RECEIVE))
+            if layout:  # The datatype may be freed before the message arrives.
+                record["layout"] = copy = b.index(packed, size)
+                b.copy(copy, layout, extra)
         return record
 
     def _check_count(self, site: Site, count: Value) -> None:
@@ -95,20 +128,23 @@ class Exchange(Operation):
     def _sent(self, site: Site) -> Value:
         b = site.b
         return b.select(
-            b.compare("eq", self.arguments["destination"], self.abi.no_process), 0, self.count(b, SEND)
+            b.compare("eq", self.arguments["destination"], self.abi.no_process), 0, self.items(b, SEND)
         )
 
     def _pack(self, site: Site) -> dict[str, Value]:
-        b, count, unit = site.b, self._sent(site), self.unit(SEND)
-        total, size, span = self._with_tangents(site, count), b.mul(count, unit), self.span(b, SEND, count)
+        b, items, unit = site.b, self._sent(site), self.unit(SEND)
+        count, span = self.count(b, SEND, items), self.span(b, SEND, items)
+        total, size = self._with_tangents(site, count), b.mul(count, unit)
         parts = [span, *(site.shadow(SEND, direction, span) for direction in site.directions)]
         room = b.mul(b.add(total, 1), unit)
         packed = allocate(b, room) if "request" in self.arguments else site.temporary(room)
-        b.clear(packed, unit)
-        b.store(number(I32, MARK + site.around.width), packed)
+        for offset in range(0, unit, I32.size):
+            b.store(number(I32, MARK + site.around.width), b.index(packed, offset))
         for index, part in enumerate(parts):
-            b.copy(b.index(packed, b.add(b.mul(size, index), unit)), part.pointer, size)
-        replaced = {SEND: packed, "send_count": b.resize(total, I32)}
+            start = b.index(packed, b.add(b.mul(size, index), unit))
+            with self.runs(b, SEND, part.pointer, start, items) as (there, here, length):
+                b.copy(here, there, length)
+        replaced = {SEND: packed, "send_count": b.resize(total, I32), "send_type": self.datatype(b, SEND)}
         if site.around.call.callee.endswith(("_Send", "_Isend")):
             is_short = b.compare("ult", b.sub(size, 1), MOST_BUFFERED)
             destination, tag, comm = (self.arguments[name] for name in ("destination", "send_tag", "comm"))
@@ -119,41 +155,9 @@ class Exchange(Operation):
             replaced["destination"] = b.select(is_short, self.abi.no_process, destination)
         return replaced
 
-    def _choose_source(self, site: Site) -> dict[str, Value]:
-        """A receive from any source with any tag must not take the answer of a rank that is ahead."""
-        b, abi, given, comm = site.b, self.abi, self.arguments["source"], self.arguments["comm"]
-        is_wild = b.binary(
-            "and",
-            b.compare("eq", given, abi.any_source),
-            b.compare("eq", self.arguments["receive_tag"], ANY_TAG),
-        )
-        if "request" in self.arguments or SEND in self.arguments:
-            site.fail_if(
-                is_wild, "only `MPI_Recv` can be reversed with both wildcards; name a source or a tag"
-            )
-            return {}
-        source, status, any_tag = b.local(I32), b.local(abi.status), number(I32, ANY_TAG)
-        b.store(given, source)
-        with b.when(is_wild), b.forever() as done:
-            call(b, "Iprobe", b.load(I32, source), any_tag, comm, flag := b.local(I32), status)
-            with b.when(b.compare("ne", b.load(I32, flag), 0)):
-                sender, tag = abi.envelope(b, status)
-                b.store(sender, source)
-                b.leave_if(b.compare("slt", tag, b.binary("lshr", abi.largest_tag(b), 1)), done)
-            # A rank that has answered sends nothing else, so from then on the ranks are asked in turn.
-            with b.when(b.compare("ne", last := b.load(I32, source), abi.any_source)):
-                b.store(b.binary("urem", b.add(last, 1), self._peers(site)), source)
-        return {"source": b.load(I32, source)}
-
-    def _peers(self, site: Site) -> Value:
-        b, comm = site.b, self.arguments["comm"]
-        b.store(ask(b, "Comm_size", comm), size := b.local(I32))
-        with b.when(b.compare("ne", ask(b, "Comm_test_inter", comm), 0)):
-            call(b, "Comm_remote_size", comm, size)
-        return b.load(I32, size)
-
     def reverse(self, site: Site) -> None:
         b = site.b
+        self._find_layouts(site)
         if RECEIVE in self.datatypes:
             mailbox, record = _mailbox(site, self.abi), site.kept["record"]
             if "request" not in self.arguments:
@@ -161,8 +165,9 @@ class Exchange(Operation):
             mailbox.unpost(Record(b, self.abi, record))
         if SEND not in self.datatypes:
             return
-        count, unit = self._sent(site), self.unit(SEND)
-        span, total = self.span(b, SEND, count), b.mul(count, site.around.width)
+        items, unit = self._sent(site), self.unit(SEND)
+        count = self.count(b, SEND, items)
+        span, total = self.span(b, SEND, items), b.mul(count, site.around.width)
         shadows = [site.shadow(SEND, direction, span, optional=True).pointer for direction in site.directions]
         with b.when(b.compare("sgt", count, 0)):
             answer, tag = (
@@ -175,13 +180,31 @@ class Exchange(Operation):
             )
             for direction, shadow in enumerate(shadows):
                 with b.when(is_set(b, shadow)):
-                    self.add(b, SEND, shadow, b.index(answer, b.mul(count, unit * direction)), count)
+                    self.add(b, SEND, shadow, b.index(answer, b.mul(count, unit * direction)), items)
+
+
+class Replacement(Exchange):
+    """`Sendrecv_replace`. With tangents there are two buffers, and so it becomes `Sendrecv`."""
+
+    def __init__(self, abi: Abi, arguments: Mapping[str, Value], datatypes: Mapping[str, Floats]) -> None:
+        aliases = {SEND + each: arguments[RECEIVE + each] for each in ("", "_count", "_type")}
+        super().__init__(
+            abi, {**arguments, **aliases}, {SEND: datatypes[RECEIVE], **datatypes} if datatypes else {}
+        )
+        self.arrays = {side: array._replace(argument=0) for side, array in self.arrays.items()}
+
+    def primal(self, site: Site, replaced: Mapping[str, Value]) -> Value:
+        if SEND not in replaced:
+            return super().primal(site, replaced)
+        arguments = {**self.arguments, **replaced}
+        site.keep(RESULT, result := call(site.b, "Sendrecv", *map(arguments.__getitem__, SENDRECV.split())))
+        return result
 
 
 class Completion(Operation):
     """Waits for requests, or tests them. Those that completed have a new handle afterwards."""
 
-    def __init__(self, abi: Abi, arguments: Mapping[str, Value], datatypes: Mapping[str, str]) -> None:
+    def __init__(self, abi: Abi, arguments: Mapping[str, Value], datatypes: Mapping[str, Floats]) -> None:
         super().__init__(abi, arguments, datatypes)
         self.communicates = True
 
@@ -214,7 +237,7 @@ class Completion(Operation):
 class Release(Operation):
     """A communicator is freed only when the reverse sweep is done with it."""
 
-    def __init__(self, abi: Abi, arguments: Mapping[str, Value], datatypes: Mapping[str, str]) -> None:
+    def __init__(self, abi: Abi, arguments: Mapping[str, Value], datatypes: Mapping[str, Floats]) -> None:
         super().__init__(abi, arguments, datatypes)
         self.communicates = True
 
