@@ -29,7 +29,9 @@ _SCRATCH = tape.TYPE.size // 8
 _NEWEST, _JOURNAL, _CURSOR, _ROOM, _STOP, _BLOCKS, _COUNT, _AWAITED, _EMPTY = (
     2 * _SCRATCH + n for n in range(9)
 )
-_KEEPER_BYTES = 8 * (_EMPTY + tape.MARK_WORDS)
+_RECENT, _RECENT_WORDS = _EMPTY + tape.MARK_WORDS, 256
+"""A cache of the short writes that have been logged."""
+_KEEPER_BYTES = 8 * (_RECENT + _RECENT_WORDS)
 # A checkpoint. The values that its loop carries follow it.
 _OLDER, _KEPT, _LOG, _POSITION, _SURVIVORS, _REPLAYED, _MARK = range(7)
 HEADER_BYTES = 8 * (_MARK + tape.MARK_WORDS)
@@ -123,6 +125,17 @@ def log_strided(
         b.ret()
     with b.repeat(count) as index:
         log(b, header, b.index(address, b.mul(index, step)), size, visible)
+
+
+@outlined("checkpoint.log.short")
+def log_short(b: Builder, header: Value, address: Value, size: Value, visible: Value) -> None:
+    """The same for one write of under 256 bytes, which is likely to be made again and again."""
+    slot = b.binary("urem", b.binary("lshr", b.bits(address), 2), _RECENT_WORDS)
+    place = b.index(word(b, get(b, header, tape.KEEPER), _RECENT), slot, I64)
+    key = b.add(b.mul(b.bits(address), 256), size)
+    with b.when(b.compare("ne", b.load(I64, place), key), unlikely=True):
+        b.store(key, place)
+        log(b, header, address, size, visible)
 
 
 @outlined("checkpoint.fresh")
@@ -260,6 +273,7 @@ def _start_stretch(b: Builder, header: Value, checkpoint: Value, mode: int) -> N
     keeper = get(b, header, tape.KEEPER)
     tape.rewind(b, scratch := word(b, keeper, _SCRATCH), word(b, keeper, _EMPTY))
     put(b, scratch, tape.GHOSTS, NULL)
+    b.clear(word(b, keeper, _RECENT), 8 * _RECENT_WORDS)
     put(b, keeper, _COUNT, zero(I64))
     put(b, header, tape.MODE, number(I64, mode))
     tape.mark(b, header, word(b, checkpoint, _MARK))

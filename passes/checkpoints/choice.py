@@ -1,7 +1,8 @@
 """Chooses the loops that may drop their tape, and finds what a second run of each has to allow for.
 
-A loop is chosen if the user marked it, or if it is outermost and its iterations hand active values
-on to each other. It is given up if a replay could not be made to see what the first run saw.
+A loop is chosen if the user marked it, or if it is outermost and either hands active values on from
+iteration to iteration or sums the results of recursive calls. It is given up if a replay could not be
+made to see what the first run saw.
 """
 
 import re
@@ -28,6 +29,8 @@ from enzympy.runtime import tape
 from enzympy.runtime.models import CAPACITY
 
 _FEW_ITERATIONS = 100_000
+_BUDGET_FOR_RECURSION = 1 << 20
+"""The tape of a recursion is a list, which takes longer to fetch from memory than to fill again."""
 _REPEATABLE = re.compile(rf"llvm\.|enzympy\.|.*(__enzyme_|{ITERATION})|str(n?len|n?cmp)$|(mem|b)cmp$")
 _STATEFUL = re.compile(rf"llvm\.(nvvm|amdgcn)|fesetround|enzympy\.(tape|checkpoint)|{re.escape(CAPACITY)}")
 
@@ -67,39 +70,40 @@ class Chooser:
     def choose(self) -> list[Chosen]:
         markers = [each for each in self.activities.instructions if CHECKPOINT in each.callee]
         chosen = []
-        for function, loop, marker in self._candidates(self.program.root, markers, []):
+        for function, loop, marker, usual in self._candidates(self.program.root, markers):
             budget = integer_of(marker.operands[0]) if marker else self.program.request.budget
             try:
-                chosen.append(
-                    self._examine(function, loop, self.options.budget if budget is None else budget)
-                )
+                chosen.append(self._examine(function, loop, usual if budget is None else budget))
             except _Unfit as unfit:
                 if budget is not None:
                     where = self.program.position(unfit.at or marker or loop.header.terminator)
                     self.options.warn(f"{where}: a loop keeps its whole tape, since {unfit.reason}")
-        return list({each.loop: each for each in chosen}.values())
+        return chosen
 
     def _candidates(
-        self, function: Function, markers: list[Instruction], callers: list[Function]
-    ) -> Iterator[tuple[Function, Loop, Instruction | None]]:
-        """No two of them are ever running at once."""
-        sweep = self.sweeps.get(function)
-        if not sweep or function in callers:
-            return
-        taken: set[Loop] = set()
+        self, function: Function, markers: list[Instruction]
+    ) -> Iterator[tuple[Function, Loop, Instruction | None, int]]:
+        """Each with its marker and its default budget. No two of them are ever running at once."""
+        sweep, taken = self.sweeps[function], set[Loop]()
         for loop in (each for each in sweep.cfg.loops if each.header in sweep.live):
-            marker = next((each for each in markers if sweep.cfg.loop_of.get(each.block) is loop), None)
             if loop.parent in taken:
                 taken.add(loop)
-            elif marker or (
-                not set(markers) & set(self._region(function, loop)) and self._is_long(function, loop)
-            ):
+                continue
+            marker = next((each for each in markers if sweep.cfg.loop_of.get(each.block) is loop), None)
+            region = self._region(function, loop)
+            budget = None if set(markers) & set(region) else self._default_budget(function, loop, region)
+            if marker or budget is not None:
                 taken.add(loop)
-                yield function, loop, marker
+                yield function, loop, marker, budget or 0
         for call in sweep.times:
             callee, around = self.program.targets.get(call), sweep.cfg.loop_of[call.block]
-            if callee and len(self.program.callers[callee]) == 1 and around not in taken:
-                yield from self._candidates(callee, markers, [*callers, function])
+            if (
+                callee
+                and callee in self.sweeps
+                and len(self.program.callers[callee]) == 1
+                and around not in taken
+            ):
+                yield from self._candidates(callee, markers)
 
     def _region(self, function: Function, loop: Loop) -> list[Instruction]:
         """What an iteration that completes may run."""
@@ -112,25 +116,26 @@ class Chooser:
                 region += [each for block in callee.blocks if block in blocks for each in block]
         return region
 
-    def _is_long(self, function: Function, loop: Loop) -> bool:
-        """Whether it looks like a time loop, whose tape can be much larger than its data."""
-        is_active, region = self.activities.is_active, self._region(function, loop)
+    def _default_budget(self, function: Function, loop: Loop, region: list[Instruction]) -> int | None:
+        """None unless the loop's tape can be much larger than its data."""
+        is_active, budget = self.activities.is_active, self.options.budget
         if self.program.request.budget is not None:
-            return any(map(is_active, region))
+            return budget if any(map(is_active, region)) else None
         cfg, test = self.sweeps[function].cfg, exit_test(loop)
         is_flat = all(cfg.loop_of.get(each.block) is loop for each in region)
         is_short = test and 0 < (integer_of(test.bound) or 0) <= _FEW_ITERATIONS
         walks = any(each.opcode in ACCESSES and loop.defines(address_of(each)) for each in region)
         if loop.parent or (is_flat and (is_short or (walks and test))):
-            return False
-        if any(is_active(phi) and not sum_chain(phi, loop) for phi in loop.header.phis):
-            return True
+            return None
         loaded = self.pointers.of_all([address_of(i) for i in region if i.opcode == "load" and is_active(i)])
-        return any(
-            self.pointers.of(address_of(store)) & loaded
-            for store in region
-            if store.opcode == "store" and is_active(store.operands[0])
+        stored = self.pointers.of_all(
+            [i.operands[1] for i in region if i.opcode == "store" and is_active(i.operands[0])]
         )
+        if loaded & stored or any(is_active(phi) and not sum_chain(phi, loop) for phi in loop.header.phis):
+            return budget
+        recurses = any(self.program.targets.get(i) is i.block.function and is_active(i) for i in region)
+        costly = any(i.is_call and self.program.role(i) and not is_pure(i) for i in region)
+        return min(budget, _BUDGET_FOR_RECURSION) if recurses and not costly else None
 
     def _examine(self, function: Function, loop: Loop, budget: int) -> Chosen:
         request, overwrites, region = self.program.request, self.overwrites, self._region(function, loop)

@@ -6,9 +6,9 @@
 The writes of a counted loop are logged as one range in front of it, so that it still vectorises.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import reduce
+from functools import partial, reduce
 from operator import or_
 
 from enzympy.analysis.addresses import base_of, is_affine
@@ -32,10 +32,13 @@ from enzympy.runtime.tape import NULL
 _LOGGED_WHOLE = 4096
 
 
-@outlined("checkpoint.write", suffix=INLINE)
-def _write(b: Builder, mode: Value, *operands: Value) -> None:
+def _if_watching(log: Callable[..., object], b: Builder, mode: Value, *operands: Value) -> None:
     with b.when(b.compare("eq", mode, WATCHING), unlikely=True):
-        checkpoints.log_strided(b, *operands)
+        log(b, *operands)
+
+
+_write_short = outlined("checkpoint.write.short", suffix=INLINE)(partial(_if_watching, checkpoints.log_short))
+_write_range = outlined("checkpoint.write", suffix=INLINE)(partial(_if_watching, checkpoints.log_strided))
 
 
 @outlined("checkpoint.local", suffix=INLINE)
@@ -145,7 +148,12 @@ class Watcher:
         # LLVM would copy whole nests to get rid of a test that costs nothing outside the inner loop.
         mode.flags = "volatile" if is_range or not loop or self._is_outer(cfg, loop) else ""
         visible = number(I1, bool(objects & self.pointers.visible & ~self.pointers.stack))
-        self.derivation.scopes.copy(at, _write(b, mode, header, address, size, visible, step, count))
+        if is_range or isinstance(size, Value) or size > 255:
+            self.derivation.scopes.copy(
+                at, _write_range(b, mode, header, address, size, visible, step, count)
+            )
+        else:
+            self.derivation.scopes.copy(at, _write_short(b, mode, header, address, size, visible))
 
     def _is_outer(self, cfg: Cfg, loop: Loop) -> bool:
         return any(each.parent is loop for each in cfg.loops)

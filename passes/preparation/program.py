@@ -11,6 +11,7 @@ from enzympy.ir import edit
 from enzympy.ir.builder import Builder
 from enzympy.ir.module import Module
 from enzympy.ir.values import Block, Constant, Function, Instruction
+from enzympy.passes.checkpoints import recursion
 from enzympy.passes.levers.jamming import jam_loops
 from enzympy.passes.locations import Refusal, frames_of
 from enzympy.passes.preparation import scanning, simplify, structure
@@ -57,6 +58,12 @@ class Program:
             scanning.redirect(module, self.registrations.module, function)
             for call in function.instructions():
                 if call.is_call and self._enters(call):
+                    if (
+                        function is self.root
+                        and request.mode is Mode.REVERSE
+                        and self._improves("checkpoints")
+                    ):
+                        recursion.peel(module, call)
                     if call.callee not in self.functions:
                         self.functions[call.callee] = module.function(call.callee)
                         pending.append(self.functions[call.callee])
@@ -66,13 +73,13 @@ class Program:
             i.opcode == "landingpad" and "catch" in i.suffix and _recovers(i) for i in self.all()
         )
         for function in pending:
-            if (
-                work.improves
-                and not request.differentiable
-                and "jamming" not in self.registrations.options.disabled
-            ):
+            if self._improves("jamming"):
                 jam_loops(self, function)
             self._normalize(function)
+
+    def _improves(self, lever: str) -> bool:
+        disabled = self.registrations.options.disabled
+        return self.work.improves and not self.request.differentiable and lever not in disabled
 
     def all(self) -> list[Instruction]:
         return [

@@ -73,6 +73,23 @@ double scattered_twice(const double *x, int n) {
   return total;
 }
 
+static double permanent(const double *x, int n, int row, int *taken) {
+  double sum = row == n;
+  for (int column = 0; row < n && column < n; column++) {
+    if (taken[column]) continue;
+    taken[column] = 1;
+    sum += (x[row] + x[column] * x[(row + column) % n]) * permanent(x, n, row + 1, taken);
+    taken[column] = 0;
+  }
+  return sum;
+}
+
+// It has no marker, but a tape of some megabytes.
+double recursion(const double *x, int n) {
+  int taken[8] = {0};
+  return permanent(x, n, 0, taken);
+}
+
 enum { ROWS = 5, COLUMNS = 12 };
 
 static void evolve(double (*grid)[COLUMNS], double *scratch, int *visits, int rows, int steps) {
@@ -107,5 +124,6 @@ int in_the_callers_memory(void) {
 
 int main(void) {
   return CHECK(in_registers, 0.3, 0.2, 1.5) | CHECK(until_it_lands, 1.0, 0.4, 2.0) |
-         CHECK(swapped_buffers, 0.7, 0.4, 0.9) | CHECK(scattered_twice, 0.5, 0.8, 0.3) | in_the_callers_memory();
+         CHECK(swapped_buffers, 0.7, 0.4, 0.9) | CHECK(scattered_twice, 0.5, 0.8, 0.3) | in_the_callers_memory() |
+         CHECK(recursion, 0.3, 0.2, 0.4, 0.1, 0.3, 0.2, 0.1, 0.5);
 }
