@@ -70,13 +70,26 @@ APPLICATIONS = [
     Program("logistic.c", (2000, 25), (20_000, 25)),  # rows, features
     Program("options.c", (5000,), (50_000,)),  # options
 ]
+UNTUNED = [
+    Program("kalman.c", (6, 1000), (6, 10_000)),  # states, steps
+    Program("garch.c", (25_000,), (250_000,)),  # days
+    Program("warping.c", (110, 8), (350, 8)),  # length, width
+    Program("boltzmann.c", (20, 40), (64, 40)),  # side, steps
+    Program("volume.cpp", (24, 400), (24, 4000)),  # side, rays
+    Program("robot.cpp", (2000,), (20_000,)),  # poses
+    Program("sinkhorn.cpp", (80, 30), (250, 30)),  # points, iterations
+    Program("ranking.cpp", (400, 4000, 32), (4000, 40_000, 32)),  # users, preferences, width
+    Program("reactor.c", (400, 100), (4000, 100)),  # cells, steps
+    Program("coating.cpp", (40, 400), (40, 4000)),  # layers, colours
+]
 GROUPS = {
     "core": CORE,
     "classic": CLASSIC,
     "libraries": LIBRARIES,
     "modes": MODES,
     "applications": APPLICATIONS,
-    "all": CLASSIC + LIBRARIES + MODES + APPLICATIONS,
+    "untuned": UNTUNED,
+    "all": CLASSIC + LIBRARIES + MODES + APPLICATIONS + UNTUNED,
 }
 
 
