@@ -4,6 +4,7 @@ A rank cannot know what is active on another, so every message of floats carries
 """
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from enzympy.ir.builder import Builder
@@ -63,6 +64,7 @@ OPERATIONS = {
 }
 
 _WRITTEN = (RECEIVE, "request", "status", "statuses", "flag", "index", "freed", "answer")
+_MAKER = re.compile(r"MPI_Type_\w+\(.*")
 _MOVES_NO_DATA = re.compile(
     r"barrier|wti(me|ck)|abort|initialized|finalized|query_thread|error_\w+"
     r"|get_(count|elements|address|\w*(name|version))"
@@ -97,9 +99,8 @@ def describe(b: Builder, call: Instruction, user: Module) -> Routine | Effects:
     for side, each in datatypes.items():
         if all(map(_is_inactive, each)):
             continue
-        if not (
-            found := _floats(call, [arguments[s] for s in _alike(arguments, side) if s in arguments], each)
-        ):
+        buffers = [arguments[name] for name in _alike(arguments, side) if name in arguments]
+        if not (found := _floats(each, _evidence(abi, call, buffers, user))):
             return Refused(
                 f"the datatype of @{call.callee} may hold other things than one kind of float",
                 f"send floats in a message of their own, as `MPI_DOUBLE` or `MPI_FLOAT`; or, {INACTIVE_HINT}",
@@ -133,18 +134,24 @@ def _datatypes(abi: Abi, arguments: dict[str, Value], side: str) -> set[str | No
     return set[str | None]().union(*map(abi.names, handles)) - {"datatype_null"}
 
 
-def _floats(call: Instruction, buffers: list[Value], datatypes: set[str | None]) -> Floats | None:
+def _floats(datatypes: set[str | None], evidence: Iterator[set[Type]]) -> Floats | None:
     """For a datatype that is not a constant this is a guess, which its layout confirms at run time."""
     if not all(each is None or each in FLOATS for each in datatypes):
         return None
     known = {FLOATS[each] for each in datatypes if each}
     if len(known) == 1 and None not in datatypes:
         return Floats(*known.pop())
-    used = {element for element, _ in known} or set[Type]().union(*map(_accessed_types, buffers))
-    if not used:
-        used = {each.type.scalar for each in call.block.function.instructions()} & {FLOAT, DOUBLE}
-        used = used if len(used) == 1 else {DOUBLE}
+    used = {element for element, _ in known} or next((each for each in evidence if each), {DOUBLE})
     return Floats(used.pop(), None) if used in ({FLOAT}, {DOUBLE}) else None
+
+
+def _evidence(abi: Abi, call: Instruction, buffers: list[Value], user: Module) -> Iterator[set[Type]]:
+    """Of what the buffers hold, best first."""
+    yield set[Type]().union(*map(_accessed_types, buffers))
+    makers = " ".join(line for text in user.symbols.values() for line in _MAKER.findall(text))
+    made_of = {element for name, (element, _) in FLOATS.items() if abi.is_mentioned(name, makers)}
+    computed = {each.type.scalar for each in call.block.function.instructions()} & {FLOAT, DOUBLE}
+    yield from (each for each in (made_of, computed) if len(each) == 1)
 
 
 def _accessed_types(pointer: Value) -> set[Type]:

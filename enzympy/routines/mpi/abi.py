@@ -111,6 +111,9 @@ class Abi(NamedTuple):
                 found.add(_NAMES.get((integer_of(value) or 0) % 2**32))
         return found
 
+    def is_mentioned(self, name: str, code: str) -> bool:
+        return bool(re.search(rf"\b({_HANDLES[name]}|ompi_mpi_{name})\b", code))
+
     def is_in_place(self, b: Builder, buffer: Value) -> Value:
         return b.compare("eq", buffer, address(self.in_place))
 

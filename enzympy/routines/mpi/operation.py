@@ -63,8 +63,8 @@ class Operation(Routine):
         self.layouts[side] = layout = b.load(PTR, found)
         site.fail_if(
             is_null(b, layout),
-            f"this datatype is not a pattern of `MPI_{name_of(element).upper()}` in one array; "
-            "send each kind of number in a message of its own",
+            f"this datatype is not a pattern of `MPI_{name_of(element).upper()}` alone, or lists addresses; "
+            "make it with `MPI_Type_contiguous`, `_vector`, `_indexed` or `_create_subarray`",
         )
         if not site.around.is_forward:
             self.layouts[side] = tape.allocate(b, site.tape, size := layouts.bytes_of(b, layout))
