@@ -50,6 +50,13 @@ class Algebra:
             fresh[place] = source[place]
         return fresh
 
+    def symmetric_copy(self, triangle: View) -> View:
+        """With both triangles stored."""
+        whole = self.zeros(triangle)
+        with triangle.places() as (row, column):
+            whole[row, column] = whole[column, row] = triangle[row, column]
+        return whole
+
     def _plain(self, source: View, unless: Value = NO) -> View:
         """The same numbers, not as conjugates, which BLAS can take only together with a transposition."""
         b = self.b
@@ -177,6 +184,11 @@ class Algebra:
     def add_symmetric(self, target: View, factor: Number, left: View, right: View) -> None:
         """target += factor * (left * right^T + right * left^T), in its triangle."""
         flags = Flag("uplo", target.stores_lower), Flag("trans", left.flipped)
+        if left.kind is Kind.VECTOR:
+            self.naming.call(
+                self.b, "syr2", flags[0], left.rows, factor, *_passed(left), *_passed(right), *_passed(target)
+            )
+            return
         arrays: Arguments = *_passed(left), *_passed(right), self.one, *_passed(target)
         self.naming.call(self.b, "syr2k", *flags, left.rows, left.columns, factor, *arrays)
 

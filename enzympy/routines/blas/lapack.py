@@ -18,12 +18,21 @@ BLOCK = 48
 """The columns of a step. Factorisations go by steps since that takes a fraction of the operations."""
 
 
-class _Lapack(Rule):
+class Lapack(Rule):
     a: View
 
     def factors(self, a: View) -> tuple[View, View]:
         """The lower and the upper one in a factorised matrix."""
         raise NotImplementedError
+
+    def size_unless_query(self) -> Value:
+        """A query for the size of the workspace only writes its first number."""
+        b, n = self.b, self.size("n")
+        for name in sorted(self.arguments.keys() & {"lwork", "liwork"}):
+            n = b.select(b.compare("eq", self.integer(name), -1), 0, n)
+        if "work" in self.arguments:
+            self.vector("work", b.select(b.compare("eq", n, 0), 1, self.size("lwork")))
+        return n
 
     def called(self, result: Value) -> None:
         b = self.b
@@ -77,7 +86,7 @@ class _Lapack(Rule):
                 self.fill(derivative, self.constant(math.nan))
 
 
-class Trtrs(_Lapack, Trsm):
+class Trtrs(Lapack, Trsm):
     """For a singular matrix it leaves the right-hand sides alone."""
 
     def tangent_after(self, d: Derivatives) -> None:
@@ -99,7 +108,7 @@ class _Step(NamedTuple):
     """Loses below * beside, and is then factorised in the same way."""
 
 
-class _Factorization(_Lapack):
+class _Factorization(Lapack):
     def outputs_needed(self) -> Sequence[View]:
         return [self.a]
 
@@ -217,7 +226,7 @@ class Getrf(_Factorization):
             self.permute(d[self.a], backwards=True)
 
 
-class _Solve(_Lapack):
+class _Solve(Lapack):
     """x becomes second^-1 * first^-1 * x, with the pivots of an LU before or, if transposed, after."""
 
     def read(self) -> None:
@@ -239,22 +248,22 @@ class _Solve(_Lapack):
         self.apply(self._steps(a)[1], first := self.copy(last))
         return first, last
 
-    def solve_tangent(self, dx: View, d: Derivatives | None = None) -> None:
+    def solve_tangent(self, a: View, x: View, dx: View, d: Derivatives | None = None) -> None:
         """With `d`, the factors have tangents of their own."""
-        solutions = self._solutions(self.a, self.x) if d and self.is_active(self.a) else ()
+        solutions = self._solutions(a, x) if d and self.is_active(self.a) else ()
         self._pivot(dx, is_start=True, is_adjoint=False)
-        for index, step in enumerate(self._steps(self.a)):
-            for da in d.of(self.a) if d else ():
+        for index, step in enumerate(self._steps(a)):
+            for da in d.of(self.a) if d and solutions else ():
                 self.multiply(dx, self.minus_one, self._steps(da)[index], solutions[index])
             self.solve(step, dx)
         self._pivot(dx, is_start=False, is_adjoint=False)
 
-    def solve_adjoint(self, a: View, dx: View, d: Derivatives | None = None) -> None:
-        solutions = self._solutions(a, self.after(self.x)) if d and self.is_active(self.a) else ()
+    def solve_adjoint(self, a: View, x: View, dx: View, d: Derivatives | None = None) -> None:
+        solutions = self._solutions(a, x) if d and self.is_active(self.a) else ()
         self._pivot(dx, is_start=False, is_adjoint=True)
         for index in (1, 0):
             self.solve(self._steps(a)[index].transposed, dx)
-            for da in d.of(self.a) if d else ():
+            for da in d.of(self.a) if d and solutions else ():
                 self.add_outer(self._steps(da)[index], self.minus_one, dx, solutions[index])
         self._pivot(dx, is_start=True, is_adjoint=True)
 
@@ -267,10 +276,10 @@ class _WithFactors(_Solve):
         return [self.x] * self.is_active(self.a)
 
     def tangent_after(self, d: Derivatives) -> None:
-        self.solve_tangent(d[self.x], d)
+        self.solve_tangent(self.a, self.x, d[self.x], d)
 
     def adjoint(self, d: Derivatives) -> None:
-        self.solve_adjoint(self.before(self.a), d[self.x], d)
+        self.solve_adjoint(self.before(self.a), self.after(self.x), d[self.x], d)
 
 
 class _Driver(_Solve):
@@ -282,14 +291,53 @@ class _Driver(_Solve):
     def tangent_after(self, d: Derivatives) -> None:
         with self.b.when(self.succeeded):
             self.multiply(d[self.x], self.minus_one, d[self.a], self.x)
-            self.solve_tangent(d[self.x])
+            self.solve_tangent(self.a, self.x, d[self.x])
         super().tangent_after(d)
 
     def adjoint(self, d: Derivatives) -> None:
         super().adjoint(d)
         with self.b.when(self.succeeded):
-            self.solve_adjoint(self.after(self.a), d[self.x])
+            self.solve_adjoint(self.after(self.a), self.after(self.x), d[self.x])
             self.add_outer(d[self.a], self.minus_one, d[self.x], self.after(self.x))
+
+
+class _Inverse(_Solve):
+    """Solves for the identity, and puts the solution in place of the factors. A failure leaves them alone."""
+
+    def inputs_needed(self) -> Sequence[View]:
+        return [self.a]
+
+    def outputs_needed(self) -> Sequence[View]:
+        return [self.a]
+
+    def prepare(self) -> None:
+        self.factorised = self.copy(self.a) if self.around.is_forward else self.before(self.a)
+
+    def _whole(self, a: View) -> View:
+        return a if a.kind is Kind.GENERAL else self.symmetric_copy(a)
+
+    def tangent_after(self, d: Derivatives) -> None:
+        with self.b.when(self.succeeded):
+            factors = self.factorised.as_kind(self.a.kind, self.a.lower)
+            self.solve_tangent(factors, self._whole(self.a), dx := self.zeros(self.a), d)
+            with d[self.a].places() as place:
+                d[self.a][place] = dx[place]
+
+    def adjoint(self, d: Derivatives) -> None:
+        with self.b.when(self.succeeded):
+            dx = self.copy(d[self.a])
+            self.fill(d[self.a], self.zero)
+            self.solve_adjoint(self.factorised, self._whole(self.after(self.a)), dx, d)
+
+
+class Potri(_Inverse, Potrf):
+    read = Potrf.read
+
+
+class Getri(_Inverse, Getrf):
+    def read(self) -> None:
+        n = self.size_unless_query()
+        self.a = self.matrix("a", n, n)
 
 
 class Potrs(_WithFactors, Potrf):

@@ -5,14 +5,17 @@ from typing import NamedTuple
 
 from enzympy.ir import types
 from enzympy.ir.builder import Builder
-from enzympy.ir.constants import number
+from enzympy.ir.constants import number, zero
 from enzympy.ir.types import DOUBLE, FLOAT, I8, I32, I64, PTR, VOID, Type
 from enzympy.ir.values import Instruction, Value
 from enzympy.routines.blas.numbers import NO, Number
 
-_NAME = re.compile(r"(cblas_|LAPACKE_|)(i?)([sdcz])([a-z0-9]+?)(_sub|_work|)(_?64_?|_|)")
+_NAME = re.compile(
+    r"(cblas_|LAPACKE_|)(i?)(?:d(?=znrm2)|s(?=cnrm2))?([sdcz])([a-z0-9]+?)(_sub|_work|)(_?64_?|_|)"
+)
 ROW_MAJOR, COLUMN_MAJOR = 101, 102
-_SCALARS, _ARRAYS = ("alpha", "beta"), ("a", "b", "c", "x", "y", "ap", "ipiv", "info", "result")
+_SCALARS = ("alpha", "beta")
+_ARRAYS = ("a", "b", "c", "x", "y", "ap", "w", "work", "iwork", "ipiv", "info", "result")
 
 
 class _Option(NamedTuple):
@@ -27,6 +30,7 @@ _OPTIONS = {
     "uplo": _Option("UL", (121, 122)),
     "diag": _Option("NU", (131, 132)),
     "side": _Option("LR", (141, 142)),
+    "jobz": _Option("NV", (0, 0)),
 }
 _CONJUGATE = _Option("CR", (113, 114))
 """With and without transposition. The second is OpenBLAS's own."""
@@ -71,7 +75,8 @@ class Naming(NamedTuple):
         if not self.prefix:
             return names
         has_layout = "a" in names or "ap" in names
-        names = ["layout"] * has_layout + [name for name in names if name != "info"]
+        hidden = ("info",) if self.variant == "_work" else ("info", "work", "lwork", "iwork", "liwork")
+        names = ["layout"] * has_layout + [name for name in names if name not in hidden]
         return names + ["result"] * (self.variant == "_sub")
 
     def _type(self, name: str) -> Type:
@@ -80,7 +85,7 @@ class Naming(NamedTuple):
         return self._value_type(name)
 
     def _value_type(self, name: str) -> Type:
-        if name in _SCALARS:
+        if name.removeprefix("real_") in _SCALARS:
             return self.element
         if name[:5] in _OPTIONS:
             return I32 if self.prefix == "cblas_" else I8
@@ -94,6 +99,8 @@ class Naming(NamedTuple):
 
     def read(self, b: Builder, name: str, argument: Value) -> tuple[Value, ...]:
         """The value of an argument, in its parts."""
+        if name == "real_alpha":
+            return b.load(self.element, argument) if argument.type is PTR else argument, zero(self.element)
         if name in _ARRAYS or argument.type is not PTR:
             return (argument,)
         return Number.load(b, self._value_type(name), self.parts if name in _SCALARS else 1, argument).parts

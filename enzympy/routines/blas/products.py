@@ -164,6 +164,17 @@ class Syrk(Syr2k):
             d.accumulate("alpha", self.inner(a, unscaled))
 
 
+class Syr2(Syr2k):
+    def read(self) -> None:
+        n = self.size("n")
+        self.left, self.c = self.vector("x", n), self.matrix("a", n, n, Kind.SYMMETRIC)
+        self.right = self.vector("y", n) if "y" in self.arguments else self.left
+
+
+class Syr(Syr2, Syrk):
+    pass
+
+
 class _Triangular(Rule):
     """x becomes alpha * t * x, or the same with the inverse of t."""
 

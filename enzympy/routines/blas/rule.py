@@ -32,6 +32,9 @@ class Rule(Algebra):
     def outputs_needed(self) -> Sequence[View]:
         return ()
 
+    def prepare(self) -> None:
+        """Runs once for all directions: before the call in forward mode, and before the adjoints."""
+
     def called(self, result: Value) -> None:
         """Runs right after the call, in both modes."""
 
@@ -123,6 +126,8 @@ class Derivatives:
             for name, view in rule.views.items()
             if around.is_written(name) or around.is_active(name)
         }
+        if "work" in rule.views:  # What a routine leaves there means nothing.
+            rule.fill(self[rule.views["work"]], rule.zero)
 
     def __getitem__(self, written: View) -> View:
         return written.moved_to(self._spans[written.name])
