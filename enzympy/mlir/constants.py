@@ -7,10 +7,10 @@ from xdsl.ir import SSAValue
 
 from enzympy.diagnostics import EnzympyError
 from enzympy.ir import types
-from enzympy.ir.constants import zero
+from enzympy.ir.constants import literal, zero
 from enzympy.ir.parser import symbol
 from enzympy.ir.types import PTR, ArrayType, IntType, StructType, Type
-from enzympy.ir.values import quoted
+from enzympy.ir.values import Value, quoted
 from enzympy.mlir.arrays import NOT_ALLOCATED, Array, Formula, dense
 from enzympy.mlir.body import Step
 from enzympy.mlir.kinds import Float, Integer, Scalar, Shaped, kind_of
@@ -44,6 +44,10 @@ def tensor_constant(s: Step, kind: Shaped, value: Any) -> Array:
     name = s.unit.reserve("constant.tensor")
     s.unit.module.symbols[name] = f"@{name} = private constant {_array(kind, value)}"
     return dense(s.b, kind.element.type, sizes, symbol(name, PTR), NOT_ALLOCATED)
+
+
+def aggregate_constant(type_: Type, value: object) -> Value:
+    return literal(type_, _spelled(type_, _constant(type_, value)).removeprefix(f"{type_} "))
 
 
 def define_global(unit: Unit, op: Op) -> None:
@@ -123,13 +127,16 @@ def _spelled(type_: Type, tree: Tree) -> str:
 def _constant(type_: Type, value: object) -> Tree:
     if isinstance(value, str | bytes):
         return f'c"{escaped(_bytes(value))}"'
+    if isinstance(type_, StructType):
+        members = zip(range(type_.count), elements(value), strict=True)
+        return {n: _constant(type_.member(n)[1], member) for n, member in members}
     if not isinstance(type_, ArrayType):
         return (Integer if isinstance(type_, IntType) else Float)(type_.text, type_).constant(value).text
     numbers = elements(value)
     step = len(numbers) // max(type_.count, 1)
     parts = (
         [numbers[n * step : (n + 1) * step] for n in range(type_.count)]
-        if type_.element.is_aggregate
+        if type_.element.is_aggregate and not isinstance(value, list)
         else numbers
     )
     return {n: _constant(type_.element, part) for n, part in zip(range(type_.count), parts, strict=True)}

@@ -9,8 +9,8 @@ from enzympy.driver.unreadable import UnreadableInput
 
 class Source:
     def __init__(self, name: str, text: str) -> None:
-        self.name, self.text = name, text
-        self._line_starts = [0, *(newline.end() for newline in re.finditer("\n", text))]
+        self.name, self.text = name, re.sub("\r\n?", "\n", text)
+        self._line_starts = [0, *(newline.end() for newline in re.finditer("\n", self.text))]
 
     def line_and_column(self, position: int) -> tuple[int, int]:
         line = bisect_right(self._line_starts, position)

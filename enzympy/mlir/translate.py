@@ -34,6 +34,7 @@ from enzympy.mlir.operations.control import print_number
 from enzympy.mlir.source import Source
 from enzympy.mlir.syntax.attributes import LLVMFunctionType
 from enzympy.mlir.syntax.forall import serialize
+from enzympy.mlir.syntax.older import modernize
 from enzympy.mlir.syntax.parser import Op, ops_of, parse
 from enzympy.mlir.unit import Callee, Unit, bundle_type, promise_no_alias
 from enzympy.mlir.wrap import Wrap
@@ -90,6 +91,7 @@ def _attributes_for(processor: str) -> str:
 def _read(source: Source, processor: str = "") -> Unit:
     """A unit that has every function of the file, and exports none of the `func` dialect."""
     top, unit = parse(source, FORMATS), Unit(source, processor)
+    modernize(source, top)
     for step in (_name, _declare):  # Names of our own are chosen once all of the user's are known.
         for op in _flattened(top):
             with unit.errors_at(op):

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import partial, reduce
 
+from xdsl.dialects.builtin import DYNAMIC_INDEX
 from xdsl.ir.affine import (
     AffineBinaryOpExpr,
     AffineBinaryOpKind,
@@ -19,13 +20,13 @@ from enzympy.diagnostics import EnzympyError
 from enzympy.ir.constants import number
 from enzympy.ir.types import I1, IntType, Type
 from enzympy.ir.values import Value
-from enzympy.mlir.arrays import Item
+from enzympy.mlir.arrays import Item, row_major
 from enzympy.mlir.body import Step
-from enzympy.mlir.emitter import Emitter, Range, index
-from enzympy.mlir.kinds import INDEX, Scalar, split_all
+from enzympy.mlir.emitter import ONE, Emitter, Range, index
+from enzympy.mlir.kinds import INDEX, parts_of, split_all
 from enzympy.mlir.operations.control import counted, one_of
-from enzympy.mlir.operations.memrefs import REDUCTIONS
-from enzympy.mlir.operations.scalars import choice, rounded_quotient
+from enzympy.mlir.operations.memrefs import combined, reductions
+from enzympy.mlir.operations.scalars import rounded_quotient
 from enzympy.mlir.operations.table import operation
 from enzympy.mlir.syntax import structured
 from enzympy.mlir.syntax.attributes import elements
@@ -67,6 +68,34 @@ def apply(s: Step) -> list[Value]:
 @operation("affine.min max", "map:applied =index")
 def extreme(s: Step) -> Value:
     return _extreme(s.b, s.op.name.removeprefix("affine."), _applied(s))
+
+
+def _basis(s: Step, count: int) -> list[Value]:
+    """The stride of each of `count` indices. The size of the outermost does not matter, and is optional."""
+    sizes = s.mixed("static_basis")
+    if len(sizes) not in (count - 1, count):
+        raise EnzympyError(f"{len(sizes)} sizes do not fit {count} indices")
+    return row_major(s.b, [ONE, *sizes][-count:])
+
+
+@operation("affine.linearize_index", "<< disjoint >> [ %* ] by static_basis:tuple : R")
+def linearize(s: Step) -> Value:
+    indices = s.indices(len(s.remaining) - s.op.fact("static_basis", list).count(DYNAMIC_INDEX))
+    return s.b.dot(indices, _basis(s, len(indices)))
+
+
+@operation("affine.delinearize_index", "% into static_basis:tuple : R*")
+def delinearize(s: Step) -> list[Value]:
+    rest, indices = s.value(INDEX), []
+    for stride in _basis(s, len(s.results)):
+        indices.append(rounded_quotient(s.b, rest, stride, upwards=False))
+        rest = s.b.sub(rest, s.b.mul(indices[-1], stride))
+    return indices
+
+
+@operation("affine.prefetch", "% map:subscripts , access:word , locality < level:int > , cache:word : T0")
+def prefetch(s: Step) -> None:
+    s.memref().address(s.b, _applied(s))
 
 
 @operation("affine.load", "% map:subscripts : T0 =element")
@@ -124,17 +153,10 @@ def _identity(name: str, type_: Type) -> Value:
 def parallel(s: Step) -> list[Value]:
     b, steps = s.b, map(_step, s.op.fact("steps", list))
     ranges = list(map(Range, _bounds(s, "lower", "max"), _bounds(s, "upper", "min"), steps))
-    names = [REDUCTIONS[choice(each, list(REDUCTIONS))] for each in s.op.fact("reductions", list)]
-    types = [s.result(Scalar, n).type for n in range(len(s.results))]
-    for name, type_ in zip(names, types, strict=True):
-        if name == "xchg" or type_.is_float != name.startswith(("f", "max", "min")):
-            raise EnzympyError("a reduction does not fit the type of its result")
+    names, types = reductions(s), parts_of(s.results)
 
     def iteration(counters: list[Value], totals: list[Value]) -> list[Value]:
         terms = s.body.run(s.op.regions[0], [INDEX] * len(ranges), counters, "affine.yield", s.results)
-        return [
-            b.intrinsic(name, *pair) if "max" in name or "min" in name else b.binary(name, *pair)
-            for name, pair in zip(names, zip(totals, split_all(s.results, terms), strict=True), strict=True)
-        ]
+        return list(map(partial(combined, b), names, totals, split_all(s.results, terms)))
 
     return b.loop(ranges, list(map(_identity, names, types)), iteration)

@@ -7,12 +7,15 @@ from functools import partial
 from enzympy.ir import types
 from enzympy.ir.builder import PURE
 from enzympy.ir.constants import number
-from enzympy.ir.types import DOUBLE
+from enzympy.ir.types import DOUBLE, FLOAT
 from enzympy.ir.values import Value
+from enzympy.mlir.body import Step
 from enzympy.mlir.emitter import Emitter
-from enzympy.mlir.kinds import Complex
+from enzympy.mlir.kinds import Complex, Scalar, parts_of
 from enzympy.mlir.operations.scalars import SAME, real
 from enzympy.mlir.operations.table import Site, pointwise
+from enzympy.mlir.unit import Callee
+from enzympy.rules.maths import COMPLEX_FUNCTIONS
 
 
 @dataclass
@@ -55,6 +58,23 @@ class _Pair:
 
 def _pair(b: Emitter, whole: Value) -> _Pair:
     return _Pair(b, b.extract(whole, 0), b.extract(whole, 1))
+
+
+def complex_library_call(s: Step, callee: Callee) -> Value | None:
+    """The result, if it is one of libm's functions of complex numbers. They are called on doubles.
+
+    MLIR's convention would give each part of a `complex<f32>` a register, where C packs both into one.
+    """
+    b, name, pair = s.b, callee.name.removesuffix("f"), types.struct(DOUBLE, DOUBLE)
+    is_known = name in (*COMPLEX_FUNCTIONS, "conj") and not s.unit.definitions[callee.name].has_body
+    if not is_known or not set(parts_of(s.remaining)) <= {pair, types.struct(FLOAT, FLOAT)}:
+        return None
+    (z, *others), type_ = [_pair(b, s.value()).resized(DOUBLE) for _ in s.remaining], s.result(Scalar).type
+    if not type_.is_aggregate:
+        return b.resize(b.call(name, DOUBLE, z.re, z.im, suffix=PURE), type_)
+    result = _Pair(b, z.re, (-z).im) if name == "conj" else z.library(name, *others)
+    result = result.resized(type_.member(0)[1])
+    return b.pack(type_, [result.re, result.im])
 
 
 def _own_precision(formula: Callable[..., _Pair], e: Site, *operands: Value) -> Value:

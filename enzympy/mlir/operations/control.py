@@ -25,6 +25,7 @@ from enzympy.mlir.kinds import (
     parts_of,
     split_all,
 )
+from enzympy.mlir.operations.complexes import complex_library_call
 from enzympy.mlir.operations.table import operation
 from enzympy.mlir.syntax import structured, symbols
 from enzympy.mlir.syntax.attributes import elements
@@ -56,6 +57,8 @@ def call(s: Step) -> list[Item]:
     callee = s.unit.callee(s.op.fact("callee", str))
     require_kinds(f"the operands for @{callee.name}", s.remaining, callee.inputs)
     require_kinds(f"the results from @{callee.name}", s.results, callee.outputs)
+    if result := complex_library_call(s, callee):
+        return [result]
     op, arguments = s.unit.definitions[callee.name], [s.lent() for _ in callee.inputs]
     if op.name == "func.func" and not op.has_body and not op.is_inactive:  # A refusal then points here.
         return abi.call_declared(op, callee, s.b, arguments)
@@ -168,10 +171,17 @@ def index_switch(s: Step) -> list[Item]:
     return one_of(s, "scf.yield", lambda starts: _switch(s, s.value(INDEX), s.op.fact("cases", list), starts))
 
 
-@operation("scf.execute_region memref.alloca_scope", structured.scope)
-def scope(s: Step) -> list[Item]:
-    exit = "scf.yield" if s.op.name.startswith("scf") else "memref.alloca_scope.return"
-    return s.body.run(s.op.regions[0], [], [], exit, s.results, s.hand_over())
+@operation("scf.execute_region", structured.scope)
+def execute(s: Step) -> list[Item]:
+    return s.body.run(s.op.regions[0], [], [], "scf.yield", s.results, s.hand_over())
+
+
+@operation("memref.alloca_scope", structured.scope)
+def stack_scope(s: Step) -> list[Item]:
+    top = s.b.call("llvm.stacksave.p0", PTR)
+    results = s.body.run(s.op.regions[0], [], [], "memref.alloca_scope.return", s.results, s.hand_over())
+    s.b.call("llvm.stackrestore.p0", VOID, top)
+    return results
 
 
 # Loops. Parallel ones run in order, on one thread.

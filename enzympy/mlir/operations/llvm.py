@@ -9,15 +9,21 @@ from enzympy.ir.parser import symbol
 from enzympy.ir.types import I32, I64, PTR, VOID, StructType, Type
 from enzympy.ir.values import Value
 from enzympy.mlir.body import Step, require_kinds
+from enzympy.mlir.emitter import ONE, ZERO, Emitter, Range, index
 from enzympy.mlir.kinds import Integer, Pointer, Scalar, kind_of, parts_of
-from enzympy.mlir.operations.memrefs import stack
-from enzympy.mlir.operations.scalars import CALL
+from enzympy.mlir.operations.complexes import complex_library_call
+from enzympy.mlir.operations.memrefs import atomic_update, stack
+from enzympy.mlir.operations.scalars import CALL, choice
 from enzympy.mlir.operations.table import operation
 from enzympy.mlir.syntax import structured, symbols
 from enzympy.mlir.syntax.attributes import LLVMFunctionType
 
 _DYNAMIC = (DYNAMIC_INDEX, -(2**31))
 """The marks for an operand among the indices of `getelementptr`: ours, and that of the generic syntax."""
+_ATOMICS = (
+    "xchg add sub and nand or xor max min umax umin fadd fsub fmax fmin "
+    "uinc_wrap udec_wrap usub_cond usub_sat fmaximum fminimum"
+)
 
 
 def _element(s: Step) -> Type:
@@ -69,6 +75,14 @@ def store(s: Step) -> None:
     s.b.store(value, _pointer(s), _alignment(s, value.type))
 
 
+@operation("llvm.atomicrmw", "bin_op:word % , % << syncscope ( syncscope:word ) >> ordering:word : T0 , T1R")
+def atomic(s: Step) -> Value:
+    """The strongest ordering serves for all."""
+    return atomic_update(
+        s.b, choice(s.op.facts["bin_op"], _ATOMICS.split()), _pointer(s), s.value(), "seq_cst"
+    )
+
+
 @operation("llvm.getelementptr", "% rawConstantIndices:mixed : signature:signature , elem_type:type")
 def element_pointer(s: Step) -> Value:
     base, indices, inner = _pointer(s), list[Value](), _element(s)
@@ -98,6 +112,11 @@ def insert(s: Step) -> Value:
 @operation("llvm.call", symbols.llvm_call)
 def call(s: Step) -> Value | None:
     name, declared = s.op.facts.get("callee"), s.op.facts.get("var_callee_type")
+    if name == "memrefCopy" and name in s.unit.definitions and not s.unit.definitions[name].has_body:
+        _copy_memref(s.b, s.value(Integer), _pointer(s), _pointer(s))
+        return None
+    if name is not None and (computed := complex_library_call(s, s.unit.callee(name))):
+        return computed
     if name is None:
         target = _pointer(s)
     else:
@@ -117,6 +136,32 @@ def call(s: Step) -> Value | None:
     result = s.b.call(target, s.result(Scalar).type if s.results else VOID, *(s.value() for _ in s.remaining))
     result.signature = signature
     return result if s.results else None
+
+
+def _copy_memref(b: Emitter, element_size: Value, *unranked: Value) -> None:
+    """MLIR lowers a strided `memref.copy` to a call of its run-time library, which has no derivative."""
+
+    def word(address: Value, position: Value, type_: Type = I64) -> Value:
+        return b.load(type_, b.index(address, position, I64), 8)
+
+    rank, descriptors = word(unranked[0], ZERO), [word(each, ONE, PTR) for each in unranked]
+    sizes, axes = b.index(descriptors[0], 3, I64), [Range(ZERO, rank)]
+
+    def step(axis: list[Value], carried: list[Value]) -> list[Value]:
+        (rest, *offsets), inner = carried, b.sub(b.sub(rank, axis[0]), 1)
+        size, strides = word(sizes, inner), [word(each, b.add(b.add(rank, inner), 3)) for each in descriptors]
+        moves = [b.mul(b.binary("urem", rest, size), stride) for stride in strides]
+        return [b.binary("udiv", rest, size), *map(b.add, offsets, moves)]
+
+    def copy_element(position: list[Value]) -> None:
+        _, *offsets = b.loop(axes, [*position, *(word(each, index(2)) for each in descriptors)], step)
+        source, target = (
+            b.index(word(descriptor, ONE, PTR), b.mul(offset, element_size))
+            for descriptor, offset in zip(descriptors, offsets, strict=True)
+        )
+        b.copy(target, source, element_size)
+
+    b.for_each(b.loop(axes, [ONE], lambda axis, count: [b.mul(count[0], word(sizes, axis[0]))]), copy_element)
 
 
 @operation("llvm.intr.memcpy llvm.intr.memmove", CALL)

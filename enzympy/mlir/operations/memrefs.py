@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from xdsl.ir import SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineMap
 
 from enzympy.diagnostics import EnzympyError
@@ -14,16 +15,17 @@ from enzympy.ir.values import Instruction, Value
 from enzympy.mlir import abi
 from enzympy.mlir.arrays import NOT_ALLOCATED, Array, Item, View, allocate, as_array, dense, row_major
 from enzympy.mlir.body import Step
-from enzympy.mlir.emitter import ONE, ZERO, index
-from enzympy.mlir.kinds import INDEX, MemRef, Shaped, Unranked
+from enzympy.mlir.emitter import ONE, ZERO, Emitter, index
+from enzympy.mlir.kinds import INDEX, Float, Integer, MemRef, Scalar, Shaped, Unranked
 from enzympy.mlir.operations.scalars import CAST, choice
 from enzympy.mlir.operations.table import operation
+from enzympy.mlir.syntax.parser import Op
 
 SLICE = "static_offsets:mixed static_sizes:mixed static_strides:mixed"
 EXPAND = "% reassociation:any << output_shape static_output_shape:mixed >> : T0 into R"
 
-# In the order of their numbers in MLIR 22, each with LLVM's instruction or intrinsic.
-REDUCTIONS = {
+# Each with LLVM's instruction or intrinsic.
+_REDUCTIONS = {
     "addf": "fadd",
     "addi": "add",
     "andi": "and",
@@ -41,7 +43,7 @@ REDUCTIONS = {
     "ori": "or",
     "xori": "xor",
 }
-_ACCESSES = ("memref.load", "memref.store", "memref.copy", "affine.load", "affine.store")
+_ACCESSES = ("memref.load", "memref.store", "memref.copy", "memref.atomic_rmw", "affine.load", "affine.store")
 _ATOMIC_NAMES = {"maximum": "fmaximum", "minimum": "fminimum", "maxnum": "fmax", "minnum": "fmin"}
 _ATOMIC_NAMES |= {"smax": "max", "smin": "min"}
 
@@ -121,14 +123,44 @@ def store(s: Step) -> None:
     memory.put(s.b, s.indices(), value)
 
 
+def reductions(s: Step) -> list[str]:
+    """For each result, LLVM's name for the way in which it is combined."""
+    names = [_REDUCTIONS[choice(each, list(_REDUCTIONS))] for each in s.op.fact("reductions", list)]
+    for name, kind in zip(names, s.results, strict=True):
+        fitting = Float if name.startswith(("f", "max", "min")) else Integer
+        if not (s.op.name == "memref.atomic_rmw" if name == "xchg" else isinstance(kind, fitting)):
+            raise EnzympyError("a reduction does not fit the type of its result")
+    return names
+
+
+def combined(b: Emitter, name: str, old: Value, new: Value) -> Value:
+    if "max" in name or "min" in name:
+        return b.intrinsic(name, old, new)
+    return new if name == "xchg" else b.binary(name, old, new)
+
+
+def atomic_update(b: Emitter, name: str, address: Value, value: Value, ordering: str = "acq_rel") -> Value:
+    suffix = f" {ordering}, align {value.type.align}"
+    return b.insert(Instruction("atomicrmw", value.type, [address, value], flags=name, suffix=suffix))
+
+
+def _stays_here(memory: SSAValue) -> bool:
+    """Whether the function allocates it, and gives it no other name."""
+    is_fresh = isinstance(memory.owner, Op) and memory.owner.name in ("memref.alloc", "memref.alloca")
+    return is_fresh and all(use.operation.name in (*_ACCESSES, "memref.dealloc") for use in memory.uses)
+
+
 @operation("memref.atomic_rmw", "kind:word % , % [ %* ] : ( T0 , T1 ) -> R")
 def atomic(s: Step) -> Value:
-    name, value, memory = REDUCTIONS[choice(s.op.facts["kind"], list(REDUCTIONS))], s.value(), s.memref()
+    """Where no other thread can see it, it is a plain update, which always has a derivative."""
+    (name,), value, memory, indices = reductions(s), s.value(s.result(Scalar)), s.memref(), s.indices()
+    if _stays_here(s.op.operands[1]):
+        old = memory.at(s.b, indices)
+        memory.put(s.b, indices, combined(s.b, name, old, value))
+        return old
     if name.endswith("mul") or value.type is not memory.element:
         raise EnzympyError("this atomic update is not supported", hint="use memref.load and memref.store")
-    operands = [memory.address(s.b, s.indices()), value]
-    flags, suffix = _ATOMIC_NAMES.get(name, name), f" acq_rel, align {value.type.align}"
-    return s.b.insert(Instruction("atomicrmw", value.type, operands, flags=flags, suffix=suffix))
+    return atomic_update(s.b, _ATOMIC_NAMES.get(name, name), memory.address(s.b, indices), value)
 
 
 @operation("memref.prefetch", "% [ %* ] , access:word , locality < level:int > , cache:word : T0")

@@ -11,7 +11,7 @@ from enzympy.ir.types import DOUBLE, FLOAT, I1, I32, I64, Type
 from enzympy.ir.values import Value
 from enzympy.mlir.arrays import Item
 from enzympy.mlir.body import Step
-from enzympy.mlir.constants import tensor_constant
+from enzympy.mlir.constants import aggregate_constant, tensor_constant
 from enzympy.mlir.kinds import Scalar, Tensor
 from enzympy.mlir.operations.table import Site, operation, pointwise
 from enzympy.mlir.syntax.parser import Op
@@ -49,7 +49,10 @@ def _flags(op: Op) -> str:
 @operation("complex.constant", "value:any : R")
 def constant(s: Step) -> Item:
     kind, value = s.results[0], s.op.facts["value"]
-    return tensor_constant(s, kind, value) if isinstance(kind, Tensor) else s.result(Scalar).constant(value)
+    if isinstance(kind, Tensor):
+        return tensor_constant(s, kind, value)
+    scalar = s.result(Scalar)
+    return aggregate_constant(scalar.type, value) if scalar.type.is_aggregate else scalar.constant(value)
 
 
 # Instructions

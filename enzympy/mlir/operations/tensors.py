@@ -1,18 +1,22 @@
 """The `tensor` dialect, and the casts that a partial bufferization leaves."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import product
 
+from enzympy.diagnostics import EnzympyError
 from enzympy.ir.constants import literal
+from enzympy.ir.types import I64
 from enzympy.ir.values import Value
 from enzympy.mlir.arrays import Array, Formula, Item, View, allocate, as_array, dense
 from enzympy.mlir.body import Step
-from enzympy.mlir.emitter import ZERO, index
+from enzympy.mlir.emitter import ONE, ZERO, index
 from enzympy.mlir.kinds import BOOLEAN, INDEX, MemRef, Scalar, Shaped, Tensor, Unranked
 from enzympy.mlir.operations import memrefs
 from enzympy.mlir.operations.memrefs import EXPAND, SLICE, dynamic_sizes, window
 from enzympy.mlir.operations.scalars import CAST
 from enzympy.mlir.operations.table import FORMATS, LOWERINGS, operation
+from enzympy.mlir.syntax.structured import buffer_cast
 
 
 def _view(item: Item) -> View:
@@ -137,6 +141,43 @@ def insert_slice(s: Step) -> View:
     return result
 
 
+def _scattered(s: Step, name: str, where: Array, rank: int, at: Sequence[Value]) -> list[Value]:
+    """The place in the whole tensor that goes with the place `at` among the pieces."""
+    dimensions, outer = s.op.fact(name, list), len(where.sizes) - 1
+    if len(at) - outer not in (rank, rank - len(dimensions)):
+        raise EnzympyError(f"the ranks in `{s.op.name}` do not fit its `{name}`")
+    s.b.require_equal(where.sizes[-1], index(len(dimensions)), f"the coordinates do not fit `{name}`")
+    indices = list(at[outer:])
+    has_all = len(indices) == rank
+    for number, dimension in enumerate(dimensions):
+        coordinate = s.b.resize(where.at(s.b, [*at[:outer], index(number)]), I64, signed=True)
+        indices[dimension : dimension + has_all] = [coordinate]
+    return indices
+
+
+@operation("tensor.gather", "% [ % ] gather_dims ( gather_dims:numbers ) << unique >> : F")
+def gather(s: Step) -> Formula:
+    source, where, dimensions = s.tensor(), s.tensor(), s.op.fact("gather_dims", list)
+    rank, outer = len(source.sizes), where.sizes[:-1]
+    has_all = len(s.result(Tensor).shape) == len(outer) + rank
+    inner = [
+        ONE if n in dimensions else source.sizes[n] for n in range(rank) if has_all or n not in dimensions
+    ]
+    return Formula(
+        source.element,
+        outer + inner,
+        lambda at: source.at(s.b, _scattered(s, "gather_dims", where, rank, at)),
+    )
+
+
+@operation("tensor.scatter", "% into % [ % ] scatter_dims ( scatter_dims:numbers ) << unique >> : F")
+def scatter(s: Step) -> View:
+    b, source, result, where = s.b, s.tensor(), _owned(s), s.tensor()
+    place = partial(_scattered, s, "scatter_dims", where, len(result.sizes))
+    b.for_each(source.sizes, lambda at: result.put(b, place(at), source.at(b, at)))
+    return result
+
+
 @operation("tensor.cast", CAST)
 def cast(s: Step) -> Item:
     return memrefs.without_rank(s) if isinstance(s.results[0], Unranked) else _owned(s)
@@ -164,12 +205,12 @@ def select(s: Step) -> Item | Sequence[Item] | None:
 # Between tensors and memrefs
 
 
-@operation("bufferization.to_tensor", "% : T0 to R")
+@operation("bufferization.to_tensor", buffer_cast)
 def to_tensor(s: Step) -> Formula:
     return _formula(s, s.memref())
 
 
-@operation("bufferization.to_buffer to_memref", "% : T0 to R")
+@operation("bufferization.to_buffer to_memref", buffer_cast)
 def to_buffer(s: Step) -> View:
     """Nothing says how long the memory is used, so only an argument is shared, and a copy is not freed."""
     operand, owner = s.op.operands[0], s.op.operands[0].owner.parent_op()

@@ -2,7 +2,7 @@
 
 from xdsl.ir import SSAValue
 
-from enzympy.mlir.syntax.parser import Op, class_for, ops_of
+from enzympy.mlir.syntax.parser import Op, ops_of
 
 
 def serialize(function: Op) -> None:
@@ -14,14 +14,8 @@ def serialize(function: Op) -> None:
         current: dict[SSAValue, SSAValue] = {each: each for each in shared}
         for update in (op for inner in last.regions[0].blocks for op in ops_of(inner)):
             source, target, *rest = update.operands
-            insert = _like(update, "tensor.insert_slice", [source, current[target], *rest], [target])
+            insert = update.substitute("tensor.insert_slice", [source, current[target], *rest], [target])
             block.insert_op_before(insert, last)
             current[target] = insert.results[0]
-        block.insert_op_before(_like(last, "scf.yield", list(current.values()), []), last)
+        block.insert_op_before(last.substitute("scf.yield", list(current.values())), last)
         block.erase_op(last)
-
-
-def _like(old: Op, name: str, operands: list[SSAValue], results: list[SSAValue]) -> Op:
-    new = class_for(name).create(operands=operands, result_types=[each.type for each in results])
-    new.facts, new.position = old.facts, old.position
-    return new

@@ -74,6 +74,8 @@ _ATTRIBUTES: dict[str, Callable[[OpParser, Draft], Any]] = {
     "type": lambda p, draft: p.llvm_member(),
     "map": lambda p, draft: p.parse_affine_map(),
     "mixed": OpParser.mixed,
+    "tuple": lambda p, draft: p.mixed(draft, "()"),
+    "numbers": lambda p, draft: p.listed(p.parse_integer, "[]"),
     "applied": OpParser.applied,
     "subscripts": OpParser.subscripts,
 }

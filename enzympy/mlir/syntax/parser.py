@@ -68,6 +68,12 @@ class Op(Operation):
         is_marked = "enzyme_inactive" in self.facts or "enzyme_inactive" in str(self.facts.get("passthrough"))
         return is_marked or bool(not self.has_body and _PRINTER.fullmatch(self.fact("sym_name", str)))
 
+    def substitute(self, name: str, operands: Sequence[SSAValue], like: Sequence[SSAValue] = ()) -> "Op":
+        """Another operation with these facts and this position. Its results have the types of `like`."""
+        new = class_for(name).create(operands=operands, result_types=[each.type for each in like])
+        new.facts, new.position = self.facts, self.position
+        return new
+
     def fact(self, name: str, kind: type[T], default: T | None = None) -> T:
         found = self.facts.get(name, default)
         if not isinstance(found, kind):
@@ -262,9 +268,11 @@ def parse(source: Source, formats: Mapping[str, Format]) -> list[Op]:
     parser = None
     try:
         parser = OpParser(source, formats)
-        return ops_of(parser.parse_module().body.block)
+        return ops_of(parser.parse_module().body.block) if parser.upcoming else []
     except ParseError as error:
         reason, position = error.msg[0].lower() + error.msg[1:].rstrip("!."), error.span.start
+        if reason.startswith("unexpected character"):  # It may well be invisible.
+            reason = f"unexpected character {source.text[position : position + 1]!a}"
     except (VerifyException, ArithmeticError, NotImplementedError, ValueError, struct.error) as error:
         reason, position = str(error), parser.pos if parser else 0
     except RecursionError:

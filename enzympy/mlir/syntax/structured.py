@@ -102,7 +102,12 @@ def scf_parallel(p: OpParser, draft: Draft) -> None:
 def scf_reduce(p: OpParser, draft: Draft) -> None:
     if p.upcoming == "(":
         with p.in_parens():
-            draft.operands += p.typed_values()
+            start, uses = p.pos, p.uses()
+            types = p.types() if p.accept(":") else None
+        if types is None:  # Older versions have the type after the parentheses.
+            p.parse_characters(":")
+            types = p.types()
+        draft.operands += p.resolve_operands(uses, types, start)
         draft.regions += p.listed(p.parse_region)
     p.attributes(draft)
 
@@ -179,8 +184,23 @@ def select(p: OpParser, draft: Draft) -> None:
     uses = p.uses()
     p.attributes(draft)
     p.parse_characters(":")
-    draft.results += p.types()[-1:]
+    draft.results += p.listed(p.parse_type)[-1:]
     draft.operands += [p.resolve_operand(use, *draft.results[:number]) for number, use in enumerate(uses)]
+
+
+def buffer_cast(p: OpParser, draft: Draft) -> None:
+    """Older versions only write the type of the memref."""
+    use = p.parse_unresolved_operand()
+    flags(p, draft)
+    p.attributes(draft)
+    p.parse_characters(":")
+    types = [first := p.parse_type()]
+    if p.accept("to"):
+        types.append(p.parse_type())
+    elif isinstance(first, builtin.MemRefType):
+        types.insert(draft.name.endswith("to_tensor"), builtin.TensorType(first.element_type, first.shape))
+    draft.operands.append(p.resolve_operand(use, types[0]))
+    draft.results.append(types[-1])
 
 
 def extract_value(p: OpParser, draft: Draft) -> None:

@@ -14,7 +14,7 @@ LOWERINGS = {
     "tosa": "--pass-pipeline='builtin.module(func.func(tosa-to-linalg-named,tosa-to-linalg,tosa-to-arith,"
     f"tosa-to-tensor,tosa-to-scf))', and then with {_LINALG}",
     "bufferization": f"{_BUFFERIZE} --convert-bufferization-to-memref",
-    "affine": "--affine-expand-index-ops --lower-affine",
+    "affine": "--lower-affine",
 }
 _APART = (
     "declare its function here, lower the definition with mlir-opt --convert-scf-to-cf --convert-to-llvm "
