@@ -154,8 +154,8 @@ def is_output(name: str) -> bool:
 
 _FAMILIES = re.compile(
     r"(?P<mpi>P?MPI_\w+|p?mpi_\w+_|p?mpi_\w+_f08\w*)|(?P<blas>(cblas_|LAPACKE_)?i?[sdcz]"
-    r"(dot[uc]?|nrm2|asum|amax|scal|axpy|copy|swap|ger[uc]?|(ge|sy|sp|tr)m[vm]|trs[vm]|syr2?k"
-    r"|(ge|po|tr)(tr[fs]|sv)|lacpy)(_sub|_work)?(_|_?64_?)?)"
+    r"(dot[uc]?|[cz]?nrm2|asum|amax|[sd]?scal|axpb?y|rot|copy|swap|ger[uc]?|(ge|sy|sp|tr)m[vm]|trs[vm]"
+    r"|syr2?k?|(ge|po|tr)(tr[fsi]|sv)|syevd?|lacpy|laset)(_sub|_work)?(_|_?64_?)?)"
 )
 
 
