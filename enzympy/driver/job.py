@@ -89,6 +89,8 @@ def execute(job: Job) -> int:
 
 
 def _read(job: Job) -> list[Input]:
+    if (job.output or "").endswith(".mlir"):
+        raise EnzympyError("the output is LLVM IR, never MLIR", hint="give -o a name that ends in .ll")
     first, *others = job.paths or ["-"]
     mlir = MlirSettings(job.enzyme_wrap, job.mcpu or ("" if job.writes else "native"), job.run)
     inputs = [read_input(first, mlir), *(read_input(path, mlir._replace(wraps=())) for path in others)]
