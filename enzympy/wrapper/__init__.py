@@ -5,5 +5,5 @@ requests is differentiated when it is compiled, if it can be. When it is linked,
 again if other files have something to add: a definition, a custom rule, the target of a pointer.
 
 A build runs this once for each file, and most files ask for nothing. So the modules on that path
-(`cli`, `command`, `toolchain`, `compiling`, `elf`, `linking`) import not even `re` or `typing`.
+(`cli`, `command`, `toolchain`, `compiling`, `headers`, `elf`, `linking`) import not even `re` or `typing`.
 """

@@ -12,15 +12,22 @@ _ATTRIBUTE = re.compile(
     rb'"[^"]*"|' rb"\b(?:__)?enzyme(?:_|\s*::\s*)(" + _NAMES + rb")(?:__)?\b(?:\s*\(([^()]*)\))?"
 )
 _PARENTHESES = rb"\((?:[^()]|\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\))*\)"
+_REGISTRATION = rb"\b\w*?__enzyme_(?:register_|inactive|function_like|allocation_like|nofree|sparse_)"
 _PLACE = re.compile(
     rb"""(?P<skipped>//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])')"""
     rb"|(?P<gnu>\b(?:__attribute(?:__)?|__has_attribute)\s*" + _PARENTHESES + rb")"
     rb"|(?P<standard>\[\[[^\[\];]*\]\]|\b__has_c(?:pp)?_attribute\s*\([^()]*\))"
     # Clang emits no internal variable that nothing uses, which is what a registration may be.
-    rb"|(?P<registration>\b(?:static|const|constexpr)\b[^;=(){}\"/]*"
-    rb"__enzyme_(?:register_|inactive|function_like|allocation_like|nofree|sparse_)[\w#]*\s*(?:\[[^\]]*\]\s*)*)(?=[={])",
+    rb"|(?P<registration>" + _REGISTRATION + rb"(?:\w|\s*##\s*)*+\s*(?:\[[^\]]*\]\s*)*)(?==[^=]|\{)",
     re.DOTALL,
 )
+FRAGMENT = re.compile(
+    rb'(?<!")enzyme(?:_|\s*::\s*)(?:inactive|function_like|shouldrecompute|sparse_accumulate)(?:__)?\b'
+    rb"|enzyme_?\s*##|enzyme_\s*[,)]|\[\[[^\];]*\benzyme\b"
+    rb"|__enzyme_(?:register|inactive|function_like|allocation_like)\w*\s*[,)]"
+)
+"""What macros may make into an attribute or a registration, in a source that has been translated."""
+_USING = re.compile(rb"^\[\[\s*using\s+enzyme\s*:")
 
 
 def translate(source: bytes) -> bytes:
@@ -40,4 +47,7 @@ def _translated(place: re.Match[bytes]) -> bytes:
         return place[0] + b" __attribute__((used)) "
     if place["skipped"]:
         return place[0]
-    return _ATTRIBUTE.sub(lambda found: annotation(found) if found[1] else found[0], place[0])
+    text, is_using = _USING.subn(b"[[", place[0])
+    if is_using:
+        text = re.sub(rb"\b(?:" + _NAMES + rb")\b", rb"enzyme::\g<0>", text)
+    return _ATTRIBUTE.sub(lambda found: annotation(found) if found[1] else found[0], text)

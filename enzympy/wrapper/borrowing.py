@@ -33,6 +33,8 @@ _LINKAGE = re.compile(
 _ADDRESS = re.compile(r'@("[^"]*"|[-\w$.]+)(?![-\w$.(])')
 _COMPILE_UNITS = "!llvm.dbg.cu"
 _COMDAT = re.compile(r'(?m),? comdat\b(\([^)]*\))?(?=[^"\n]*$)')
+_COUNTING = re.compile(r"(?m)^ +(?:tail )?call void @llvm\.instrprof\..*\n")
+"""Only the unit that owns a function can count its lines for coverage."""
 _ANNOTATIONS = "llvm.global.annotations"
 
 
@@ -85,7 +87,7 @@ class Library:
             lean.comdats, translate = whole.comdats, lean.importer(whole, lines_only)
             for name, text in whole.symbols.items():
                 if whole.has_body(name):
-                    lean.symbols[name] = translate(without_variables(text))
+                    lean.symbols[name] = translate(_COUNTING.sub("", without_variables(text)))
                 elif whole.is_function(name) or name == _ANNOTATIONS or not name.startswith("llvm."):
                     lean.symbols[name] = translate(re.sub(r",? !dbg !\d+", "", text))
             for name in filter(whole.named_metadata.get, (_COMPILE_UNITS, "!llvm.module.flags")):

@@ -4,6 +4,7 @@ import sys
 
 from enzympy.wrapper.command import Command
 from enzympy.wrapper.compiling import compile_and_stop
+from enzympy.wrapper.headers import precompile
 from enzympy.wrapper.toolchain import Failed, Toolchain
 
 
@@ -21,6 +22,8 @@ def _main(is_cxx: bool) -> int:
         with Toolchain(is_cxx) as toolchain:
             if not command.generates_code:
                 toolchain.run(command.words())
+            elif command.precompiles:
+                precompile(toolchain, command)
             elif command.links:
                 from enzympy.wrapper.linking import link
 

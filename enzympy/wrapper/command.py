@@ -26,6 +26,10 @@ _LOADS_A_PLUGIN = ("-fplugin=", "-fpass-plugin=", "-load", "--load", "-plugin-op
 _LTO = "-flto"
 """Not for compiling: our objects hold machine code."""
 _MOST_NESTED_FILES = 32
+_HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".H")
+_INCLUDES = ("-include", "--include", "-include-pch")
+PRECOMPILED_SUFFIXES = (".pch", ".gch")
+NOT_PRECOMPILED = b"/* Not precompiled, because it uses the attributes of Enzyme. */\n"
 
 
 class Argument:
@@ -41,6 +45,15 @@ class Argument:
         """Whether it is an input that clang makes IR of."""
         by_name = self.language == "none" and os.path.splitext(self.name)[1] in _SUFFIXES
         return by_name or self.language in _LANGUAGES
+
+    @property
+    def is_header(self) -> bool:
+        by_name = self.language == "none" and self.name.endswith(_HEADER_SUFFIXES)
+        return by_name or self.language in ("c-header", "c++-header")
+
+    @property
+    def is_forced_include(self) -> bool:
+        return any(word in _INCLUDES for word in self.words[:-1])
 
     def spelled(self) -> list[str]:
         return ["-x", self.language, self.name] if self.language else list(self.words)
@@ -89,8 +102,10 @@ class Command:
             self.settings += [] if is_plugin else [value]
             if is_continued:
                 self.arguments.pop()
+        elif argument.name == "-Xclang" and previous in [("-Xclang", each) for each in _INCLUDES]:
+            self.arguments[-1] = _as_text(Argument(*previous, *argument.words))
         else:
-            self.arguments.append(argument)
+            self.arguments.append(_as_text(argument))
 
     def has(self, *names: str) -> bool:
         return any(each.name in names for each in self.arguments)
@@ -108,6 +123,15 @@ class Command:
     def links(self) -> bool:
         return not self.has("-c", "-S")
 
+    @property
+    def precompiles(self) -> bool:
+        return bool(self.inputs) and all(each.is_header for each in self.inputs)
+
+    def definitions(self) -> bytes:
+        """The text of the options that define macros."""
+        defining = (each for each in self.arguments if each.name.startswith(("-D", "--define-macro")))
+        return os.fsencode("\n".join(each.value for each in defining))
+
     def words(self, arguments: list[Argument] | None = None) -> list[str]:
         """The whole command for clang, or the same with other arguments."""
         words, language = [], "none"
@@ -117,7 +141,7 @@ class Command:
             words += each.words
         return words + (["-o", self.output] if self.output else [])
 
-    def compile_options(self) -> list[str]:
+    def compile_options(self, is_preprocessed: bool = False) -> list[str]:
         """The options for one source, without those that say what kind of file to make of it."""
         unwanted = ("-c", "-S", "-emit-llvm")
         return [
@@ -125,6 +149,7 @@ class Command:
             for each in self.arguments
             if not each.language and each.name not in unwanted and not each.name.startswith(_LTO)
             if not (self.links and each.name.startswith(_FOR_THE_LINKER))
+            if not (is_preprocessed and each.is_forced_include)
             for word in each.words
         ]
 
@@ -132,6 +157,17 @@ class Command:
         """Those that still matter once a source has become IR, and that write no second file."""
         kept = [each for each in self.arguments if each.name.startswith(_AFFECTS_CODE)]
         return [word for each in kept if not each.name.startswith((_LTO, "-gsplit")) for word in each.words]
+
+
+def _as_text(argument: Argument) -> Argument:
+    """If it would load a header that we left uncompiled, the option that includes that instead."""
+    for suffix in ("", *PRECOMPILED_SUFFIXES) if argument.is_forced_include else ():
+        if os.path.isfile(path := argument.value + suffix):
+            with open(path, "rb") as file:
+                if file.read(len(NOT_PRECOMPILED)) == NOT_PRECOMPILED:
+                    through = argument.words[2:3]  # `-Xclang`, or nothing.
+                    return Argument(*through, "-include", *through, path)
+    return argument
 
 
 def _expanded(words: list[str], depth: int = 0) -> list[str]:

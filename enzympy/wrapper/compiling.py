@@ -5,7 +5,8 @@ import sys
 
 from enzympy.wrapper.command import Argument, Command
 from enzympy.wrapper.elf import FROM_CLANG, Carried, ObjectFile, names_our_symbols
-from enzympy.wrapper.toolchain import Failed, Toolchain, if_used, read_file
+from enzympy.wrapper.headers import IGNORING_ATTRIBUTES, Trial, inspect, respelled
+from enzympy.wrapper.toolchain import Toolchain, if_used, read_file
 
 _KEEP_IR = (
     *("-Xclang", "-fembed-bitcode=bitcode"),  # Clang embeds it before it runs any pass.
@@ -43,7 +44,7 @@ class Compilation:
         self._words = [*command.compile_options(), *self._dependency_options(), *source.spelled()]
         self._stdin = {}
         if source.name == "-":
-            self._stdin[0] = toolchain.scratch("stdin", _respelled(sys.stdin.buffer.read()))
+            self._stdin[0] = toolchain.scratch("stdin", respelled(sys.stdin.buffer.read()))
 
     def to_object(self, finish: bool) -> bytes:
         """Unless it is to `finish`, the requests are left for the link."""
@@ -71,25 +72,27 @@ class Compilation:
         self.toolchain.run([*self._words, *options, "-w", "-o", output], self._stdin)
         return read_file(output)
 
-    def _first_pass(self) -> tuple[bytes, Carried]:
+    def attempt(self, start: list[str]) -> Trial:
         """Compile as clang would. If Enzyme's attributes turn out to be in use, do it again with ours."""
-        toolchain, command = self.toolchain, self.command
-        output = self._place_for_object()
-        headers, log = toolchain.scratch("headers", b""), toolchain.scratch("log")
-        ours = [*_KEEP_IR, "-Xclang", "-header-include-file", "-Xclang", headers]
-        ours += [] if command.has("-MMD") else ["-Xclang", "-sys-header-deps"]
-        ours += ["-fcolor-diagnostics"] * (os.isatty(2) and not os.environ.get("NO_COLOR"))
-        start = [*if_used(*ours), *["-Qunused-arguments"] * command.links, "-c", "-o", output]
-        status = toolchain.attempt([*start, *self._words], self._stdin | {2: log})
-        files = [self.source.name, *os.fsdecode(read_file(headers)).splitlines()]
-        if replacements := respellings(toolchain, files):
-            self._words += replacements
-            toolchain.run([*start, *self._words], self._stdin)
-        else:
-            sys.stderr.buffer.write(read_file(log))
-            sys.stderr.flush()
-            if status:
-                raise Failed(status)
+
+        def trial(*more: str) -> Trial:
+            return Trial(self.toolchain, self.command, [*start, *self._words, *more], self._stdin)
+
+        first = trial()
+        files = [self._stdin.get(0, self.source.name), *first.headers]
+        replacements, may_hide = inspect(self.toolchain, files, self.command.definitions())
+        self._words += replacements
+        if not (may_hide and (preprocessed := self._preprocessed())):
+            return trial() if replacements else first
+        outcome = trial(IGNORING_ATTRIBUTES)  # Warnings are about the source as it was written.
+        self._words = [*self.command.compile_options(is_preprocessed=True), *preprocessed]
+        return last if not outcome.status and (last := trial("-w", "-Qunused-arguments")).status else outcome
+
+    def _first_pass(self) -> tuple[bytes, Carried]:
+        command, output = self.command, self._place_for_object()
+        self.attempt(
+            [*if_used(*_KEEP_IR), *["-Qunused-arguments"] * command.links, "-c", "-o", output]
+        ).accept()
         content = read_file(output)
         os.unlink(output)
         if parsed := ObjectFile.parse(content):
@@ -98,6 +101,17 @@ class Compilation:
             bitcode = self._quietly(["-c", "-emit-llvm", "-Xclang", "-disable-llvm-passes"])
             content = content if names_our_symbols(bitcode) else self._quietly(["-c"])
         return content, Carried(bitcode, command.code_options(), command.settings)
+
+    def _preprocessed(self) -> list[str] | None:
+        """The words for a preprocessed copy of the source, if attributes turn up in it."""
+        output, log = self.toolchain.scratch("preprocessed", b""), self.toolchain.scratch("log")
+        if self.toolchain.attempt([*self._words, "-E", "-w", "-o", output], self._stdin | {2: log}):
+            return None
+        if (translated := respelled(text := read_file(output))) == text:
+            return None
+        name, language = self.source.name, self.source.language
+        is_c = language == "c" or (language == "none" and name.endswith(".c"))
+        return ["-x", "none", self.toolchain.scratch(_stem(name) + (".i" if is_c else ".ii"), translated)]
 
     def _place_for_object(self) -> str:
         """Clang names other files after it, such as those for coverage and for split debug information."""
@@ -122,17 +136,4 @@ class Compilation:
 
 
 def respellings(toolchain: Toolchain, paths: list[str]) -> list[str]:
-    """Options that make clang read the files that use Enzyme's attributes in a spelling that it knows."""
-    options = []
-    for path in filter(os.path.isfile, dict.fromkeys(paths)):
-        if (translated := _respelled(text := read_file(path))) != text:
-            options += ["-Xclang", "-remap-file", "-Xclang", f"{path};{toolchain.scratch(path, translated)}"]
-    return options
-
-
-def _respelled(source: bytes) -> bytes:
-    if b"enzyme" not in source:
-        return source
-    from enzympy.wrapper.attributes import translate
-
-    return translate(source)
+    return inspect(toolchain, paths)[0]
