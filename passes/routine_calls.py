@@ -18,7 +18,7 @@ from enzympy.ir import types
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import number, poison, zero
 from enzympy.ir.parser import symbol
-from enzympy.ir.types import I1, I64, PTR, VOID, Type
+from enzympy.ir.types import DOUBLE, I1, I64, PTR, VOID, Type
 from enzympy.ir.values import Instruction, Value
 from enzympy.passes.activity import Activities
 from enzympy.passes.diffe_forward import TangentSweep
@@ -107,9 +107,13 @@ class RoutineCall:
         call, request = self.call, activities.request
         if objection := self.routine.objection:
             raise Refusal(objection.reason, at=call, hint=objection.hint)
-        if any(_may_hold_active_floats(activities, call.operands[index]) for index in self.routine.raw):
+        if any(
+            _may_hold_active_floats(activities, call.operands[n], size)
+            for n, size in self.routine.raw.items()
+        ):
             reason = f"@{call.callee} moves the bytes of active floats, which would lose their derivative"
-            raise Refusal(reason, at=call, hint=f"pass the floats with their own type; or, {INACTIVE_HINT}")
+            hint = "pass floats with their own type, and integers in a variable of their own"
+            raise Refusal(reason, at=call, hint=f"{hint}; or, {INACTIVE_HINT}")
         if request.variant and self.is_needed(activities):
             reason = f"@{call.callee} has no rule for error estimates or split forward mode"
             raise Refusal(reason, at=call, hint="use `__enzyme_fwddiff`, or write it out as a loop")
@@ -246,9 +250,17 @@ def _joined(b: Builder, sweep: Sweep, outputs: dict[Hashable, Value], value: Val
     return sweep.width.join(b, [outputs[value, direction] for direction in range(sweep.width.count)])
 
 
-def _may_hold_active_floats(activities: Activities, pointer: Value) -> bool:
+def _may_hold_active_floats(activities: Activities, pointer: Value, size: int | None) -> bool:
+    """What is said to be `size` bytes of integers is, unless a part is only ever used as a float."""
     if not activities.pointers.of(pointer) & activities.varied_objects():
         return False
-    place = resolve(activities.types.layout.place(pointer))
-    known = kinds.wrapped(activities.types.in_memory(place, activities.types.layout.SMALL_COPY), 1)
-    return bool(known & kinds.FLOAT_BYTE) or not known
+    layout = activities.types.layout
+    seen = min(size or layout.SMALL_COPY, layout.SMALL_COPY)
+    place = resolve(layout.place(pointer))
+    known = activities.types.in_memory(place, seen)
+    if size and 0 < place[0].stride <= DOUBLE.size:  # Members of a struct lie on top of its array.
+        known, seen = kinds.wrapped(known, 1), 1
+    if size:
+        flags = (kinds.part(known, offset, 1) for offset in range(seen))
+        return any(each & (kinds.FLOAT_BYTE | kinds.INTEGER) == kinds.FLOAT_BYTE for each in flags)
+    return bool(kinds.wrapped(known, 1) & kinds.FLOAT_BYTE) or not known

@@ -39,8 +39,8 @@ class Routine:
     """The floats that it takes by value, or that were loaded in front of the call."""
     writes: Sequence[int] = ()
     """Other arguments that it writes through."""
-    raw: Sequence[int] = ()
-    """Arguments whose bytes it moves without their derivatives."""
+    raw: Mapping[int, int | None] = {}
+    """Arguments whose bytes it moves without their derivatives. For integers, the least number of bytes."""
     communicates = False
     """Whether other processes take part. They cannot know what is active here, so all arrays are."""
     objection: Objection | None = None

@@ -32,6 +32,8 @@ typedef real number;
 #define MATRIX(name, ...) BLAS(name)(LAYOUT, __VA_ARGS__)
 #define LAPACK(name, ...) PASTE(LAPACKE_, PRECISION, name, )(LAYOUT, __VA_ARGS__)
 #define INFO
+#define WORK
+#define INTEGER_WORK
 #define INT(value) (o->value)
 #define OPTION(value, letters, first) ((first) + o->value)
 #define LETTER(value, letters) letters[o->value]
@@ -40,13 +42,18 @@ typedef real number;
 #define MATRIX(name, ...) BLAS(name)(__VA_ARGS__)
 #define LAPACK MATRIX
 #define INFO , &(INTEGER){0}
+#define WORK , work, &(INTEGER){sizeof work / sizeof *work}
+#define INTEGER_WORK , (INTEGER[40]){0}, &(INTEGER){40}
 #define INT(value) (&o->value)
 #define OPTION(value, letters, first) &letters[o->value]
 #define LETTER(value, letters) &letters[o->value]
 void BLAS(scal)(), BLAS(axpy)(), BLAS(copy)(), BLAS(swap)(), BLAS(gemv)(), BLAS(gemm)(), BLAS(geru)(),
     BLAS(gerc)(), BLAS(symv)(), BLAS(spmv)(), BLAS(trmv)(), BLAS(trsv)(), BLAS(ger)(), BLAS(symm)(),
     BLAS(syrk)(), BLAS(syr2k)(), BLAS(trmm)(), BLAS(trsm)(), BLAS(lacpy)(), BLAS(potrf)(), BLAS(potrs)(),
-    BLAS(posv)(), BLAS(getrf)(), BLAS(getrs)(), BLAS(gesv)(), BLAS(trtrs)();
+    BLAS(posv)(), BLAS(getrf)(), BLAS(getrs)(), BLAS(gesv)(), BLAS(trtrs)(),
+    BLAS(axpby)(), BLAS(rot)(), BLAS(syr)(), BLAS(syr2)(), BLAS(laset)(), BLAS(getri)(), BLAS(potri)(),
+    BLAS(syev)(), BLAS(syevd)(), csscal_();
+real scnrm2_();
 number BLAS(dot)(), BLAS(nrm2)(), BLAS(asum)(), BLAS(dotu)(), BLAS(dotc)();
 #endif
 #if defined CBLAS && !defined COMPLEX
@@ -68,11 +75,12 @@ number BLAS(dot)(), BLAS(nrm2)(), BLAS(asum)(), BLAS(dotu)(), BLAS(dotc)();
 
 #define OF_ALL(_) _(SCAL) _(AXPY) _(COPY) _(SWAP) _(GEMV) _(GEMM)
 #ifdef COMPLEX
-#define ROUTINES(_) OF_ALL(_) _(DOTU) _(DOTC) _(GERU) _(GERC)
+#define ROUTINES(_) OF_ALL(_) _(DOTU) _(DOTC) _(GERU) _(GERC) _(NRM2) _(REAL_SCAL)
 #else
 #define ROUTINES(_)                                                                                    \
   OF_ALL(_) _(DOT) _(NRM2) _(ASUM) _(SYMV) _(SPMV) _(TRMV) _(TRSV) _(GER) _(SYMM) _(SYRK) _(SYR2K)     \
-  _(TRMM) _(TRSM) _(LACPY) _(POTRF) _(POTRS) _(POSV) _(GETRF) _(GETRS) _(GESV) _(TRTRS)
+  _(TRMM) _(TRSM) _(LACPY) _(POTRF) _(POTRS) _(POSV) _(GETRF) _(GETRS) _(GESV) _(TRTRS)     \
+  _(AXPBY) _(ROT) _(SYR) _(SYR2) _(LASET) _(GETRI) _(POTRI) _(SYEV) _(SYEVD)
 #endif
 #define ITEM(name) name,
 #define TEXT(name) #name,
@@ -88,6 +96,7 @@ typedef struct {
 
 static void call(number *a, number *b, number *c, number *s, const Options *o) {
   INTEGER pivots[LONGEST];
+  number work[100];
   switch (o->routine) {
   case SCAL: BLAS(scal)(INT(n), ALPHA, Y); break;
   case AXPY: BLAS(axpy)(INT(n), ALPHA, X, Y); break;
@@ -99,7 +108,11 @@ static void call(number *a, number *b, number *c, number *s, const Options *o) {
 #ifdef CBLAS
   case DOTU: BLAS(dotu_sub)(INT(n), X, Y, &s[2]); break;
   case DOTC: BLAS(dotc_sub)(INT(n), X, Y, &s[2]); break;
+  case NRM2: s[2].re = cblas_dznrm2(INT(n), X); break;
+  case REAL_SCAL: cblas_zdscal(INT(n), s->re, Y); break;
 #else
+  case NRM2: s[2].re = scnrm2_(INT(n), X); break;
+  case REAL_SCAL: csscal_(INT(n), s, Y); break;
   case DOTU: s[2] = BLAS(dotu)(INT(n), X, Y); break;
   case DOTC: s[2] = BLAS(dotc)(INT(n), X, Y); break;
 #endif
@@ -126,6 +139,18 @@ static void call(number *a, number *b, number *c, number *s, const Options *o) {
   case GETRF: LAPACK(getrf, INT(m), INT(n), A, pivots INFO); break;
   case GETRS: LAPACK(getrs, LETTER(transa, "NTC"), INT(n), INT(k), A, o->pivots, C INFO); break;
   case GESV: LAPACK(gesv, INT(n), INT(k), A, pivots, C INFO); break;
+  case AXPBY: BLAS(axpby)(INT(n), ALPHA, X, BETA, Y); break;
+  case ROT: BLAS(rot)(INT(n), X, Y, ALPHA, BETA); break;
+  case SYR: MATRIX(syr, UPLO, INT(n), ALPHA, X, A); break;
+  case SYR2: MATRIX(syr2, UPLO, INT(n), ALPHA, X, Y, A); break;
+  case LASET: LAPACK(laset, LETTER(part, "ULA"), INT(m), INT(n), ALPHA, BETA, A); break;
+  case GETRI: LAPACK(getri, INT(n), A, o->pivots WORK INFO); break;
+  case POTRI: LAPACK(potri, LETTER(lower, "UL"), INT(n), A INFO); break;
+  case SYEV: LAPACK(syev, LETTER(unit, "NV"), LETTER(lower, "UL"), INT(n), A, b WORK INFO); goto tidy;
+  case SYEVD: LAPACK(syevd, LETTER(unit, "nv"), LETTER(lower, "UL"), INT(n), A, b WORK INTEGER_WORK INFO);
+  tidy:  // The signs of eigenvectors are arbitrary, and so is what stands in their place.
+    for (int i = 0; i < NUMBERS; i++) a[i] = o->unit ? a[i] * a[i] : 0;
+    break;
   case TRTRS:
     LAPACK(trtrs, LETTER(lower, "UL"), LETTER(transa, "NTC"), LETTER(unit, "NU"), INT(n), INT(k), A, C INFO);
 #endif
@@ -200,6 +225,7 @@ static Options random_options(int routine) {
   o.lower = below(2), o.unit = below(2), o.right = below(2), o.part = below(3);
   if (o.row_major) o.part = 2;  // LAPACKE would fill the other triangle with what its buffer held.
   if (!strcmp(names[routine], "GESV") && !o.k) o.k = 1;
+  if (!strcmp(names[routine], "GETRI") && !o.n) o.n = 1;  // LAPACKE would ask for too little workspace.
   for (int i = 0; i < o.n; i++) o.pivots[i] = 1 + i + below(o.n - i);
   return o;
 }
@@ -210,6 +236,7 @@ static Arrays random_start(const Options *o) {
 #ifndef COMPLEX
   int order = o->routine == GETRF && o->m < o->n ? o->m : o->n, pivots = o->routine == GETRF || o->routine == GESV;
   for (int i = 0; i < (pivots ? order : LONGEST); i++) x.of[0][i * o->lda + (pivots ? (i + 1) % order : i)] = 7;
+  for (int i = 0; o->routine >= SYEV && i < LONGEST; i++) x.of[0][i * (o->lda + 1)] = 3 * i - 6;
 #endif
   for (int i = 0; i < 2; i++)
     if (!below(4)) memset((number *)x.of[3] + i, 0, sizeof(number)), x.of[3][i * REALS / NUMBERS] = below(2);

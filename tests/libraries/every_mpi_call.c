@@ -91,7 +91,10 @@ static void master_and_workers(double *x, double *y, double *scratch) {
 
 static void other_types(double *x, double *y, double *scratch) {
   int total, mine = rank + 1;
+  struct { int places[2]; double values[2]; } both = {{rank % 2, 1}, {x[0], x[1]}};
   MPI_Allreduce(&mine, &total, 1, MPI_INT, MPI_SUM, WORLD);
+  MPI_Bcast(both.places, 2, MPI_INT, last, WORLD);
+  y[13] = both.values[both.places[0]] * both.values[both.places[1]];
   MPI_Sendrecv(x, 2, MPI_C_DOUBLE_COMPLEX, left, 4, y, 3, MPI_C_DOUBLE_COMPLEX, right, 4, WORLD, IGNORE);
   MPI_Allreduce(x + 4, y + 8, 2, MPI_C_DOUBLE_COMPLEX, MPI_SUM, WORLD);
   float narrow = x[9] / 1e3, largest;
@@ -165,8 +168,9 @@ static void derived_collectives(double *x, double *y, double *scratch) {
   MPI_Bcast(x + 1, 2, column, last, WORLD);
   MPI_Gather(x + 5, 2, MPI_DOUBLE, y, 1, rank == last ? column : MPI_DATATYPE_NULL, last, WORLD);
   MPI_Scatter(y, 1, column, x, 2, MPI_DOUBLE, last, WORLD);
-  MPI_Allgatherv(x, 2, MPI_DOUBLE, scratch, (int[]){1, 1, 1, 1}, (int[]){3, 0, 1, 2}, column, WORLD);
-  y[0] = scratch[7] * scratch[11];
+  // MPICH 4.0 ignores the displacement of a rank that is alone.
+  MPI_Allgatherv(x, 2, MPI_DOUBLE, scratch, (int[]){1, 1, 1, 1}, (int[]){last, 0, 1, 2}, column, WORLD);
+  y[0] = scratch[4] * scratch[8 + last];
   MPI_Allgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, y + 1, 1, column, WORLD);
   MPI_Alltoall(x, 1, column, y + 2, 1, column, WORLD);
   MPI_Allreduce(MPI_IN_PLACE, y + 14, 2, chosen_at_run_time, MPI_MAX, WORLD);

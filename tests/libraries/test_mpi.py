@@ -81,6 +81,11 @@ double slope(double x) {{ return __enzyme_autodiff((void *)f, x); }}
             "struct { double d; int i; } s = {y, x}; MPI_Bcast(&s, 1, custom, 0, WORLD)",
             "the datatype of @MPI_Bc",
         ),
+        ("MPI_Bcast(&y, 1, MPI_UINT64_T, 0, WORLD)", "@MPI_Bcast moves the bytes of active floats"),
+        (
+            "struct { long n; double d; } s = {1, y}; MPI_Bcast(&s, 4, MPI_INT, 0, WORLD); z = s.d",
+            "the bytes",
+        ),
         ("MPI_Send(&y, 8, MPI_BYTE, 0, 0, WORLD)", "@MPI_Send moves the bytes of active floats"),
     ],
 )

@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from enzympy.ir.builder import Builder
+from enzympy.ir.constants import integer_of
 from enzympy.ir.module import Module
 from enzympy.ir.types import DOUBLE, FLOAT, I32, I64, PTR, Type
 from enzympy.ir.values import Constant, Instruction, Value
 from enzympy.routines.mpi import collectives, messages, probes
-from enzympy.routines.mpi.abi import BYTES, FLOATS, INTEGERS, Abi, abi_of
+from enzympy.routines.mpi.abi import BYTES, FLOATS, INTEGERS, Abi, abi_of, size_of
 from enzympy.routines.mpi.messages import FROM, SENDRECV, TO
 from enzympy.routines.mpi.operation import RECEIVE, SEND, Floats, Operation
 from enzympy.routines.routine import INACTIVE_HINT, Refused, Routine
@@ -110,9 +111,11 @@ def describe(b: Builder, call: Instruction, user: Module) -> Routine | Effects:
         return Refused(f"@{call.callee} has no derivative rule for floats", "use `MPI_Allgather` and a loop")
     routine = (row.operation or Operation)(abi, arguments, floats)
     routine.writes = [index for index, each in enumerate(names) if each in _WRITTEN]
-    routine.raw = [
-        names.index(s) for s, each in datatypes.items() if any(BYTES.fullmatch(n or "") for n in each)
-    ]
+    routine.raw = {
+        names.index(side): _integer_bytes(each, arguments.get(f"{side}_count", arguments.get("send_count")))
+        for side, each in datatypes.items()
+        if side not in floats
+    }
     return routine
 
 
@@ -166,6 +169,13 @@ def _accessed_types(pointer: Value) -> set[Type]:
             elif user.opcode in ("load", "store") and user.operands[-1] is address:
                 found.add((user if user.opcode == "load" else user.operands[0]).type.scalar)
     return found - {I64}
+
+
+def _integer_bytes(datatypes: set[str | None], count: Value | None) -> int | None:
+    """None for bytes, which may be anything."""
+    if any(BYTES.fullmatch(each or "") for each in datatypes):
+        return None
+    return min(map(size_of, datatypes), default=1) * ((count and integer_of(count)) or 1)
 
 
 def _is_inactive(datatype: str | None) -> bool:

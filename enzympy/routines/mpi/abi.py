@@ -140,6 +140,11 @@ OPEN_MPI = Abi(PTR, -1, -2, 1, 0, types.array(3, I64), 0, 0, -1, (5, 17))
 MPICH = Abi(I32, -2, -1, -1, 1, types.array(5, I32), 8, 0x64400001, 0x24000000, (6, 18))
 
 
+def size_of(datatype: str | None) -> int:
+    """MPICH's handle holds it. One where that is not so."""
+    return _HANDLES.get(datatype or "", 0) >> 8 & 0xFF or 1
+
+
 def name_of(element: Type) -> str:
     return "double" if element is DOUBLE else "float"
 
