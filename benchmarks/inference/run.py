@@ -62,8 +62,10 @@ def main() -> None:
     parser.add_argument("--chains", type=int, default=4)
     parser.add_argument("--peers", nargs="*", default=PEERS, choices=PEERS)
     options = parser.parse_args()
-    # With one processor, no tool spends CPU time on threads that wait for each other.
-    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+    if len(processors := os.sched_getaffinity(0)) > 1:
+        # With one processor, no library starts threads that spend CPU time waiting for each other.
+        os.sched_setaffinity(0, [max(processors)])
+        os.execv(sys.executable, [sys.executable, *sys.argv])
     BUILD.mkdir(parents=True, exist_ok=True)
     tools, ratios = ["enzympy", *options.peers], []
     print("| Model | Tool | Least ESS | Steps a draw | CPU s a chain | ESS a CPU s | Source to draws |")
