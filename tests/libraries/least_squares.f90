@@ -12,7 +12,21 @@ contains
     call dgemv('T', 4, 2, 1d0, a, 4, b, 1, 0d0, x, 1)
     call dposv('U', 2, 1, normal, 2, x, 2, info)
     call dgemv('N', 3, 2, a(1, 2), a(2, 1), 4, x, 1, 1d0, b(2), 1)
-    residual = dnrm2(4, b, 1)
+    residual = dnrm2(4, b, 1) + ground_state(a(1:3, 1))
+  end function
+
+  ! The two other eigenvalues are equal, which must not spoil the first eigenvector.
+  real(8) function ground_state(u)
+    real(8), intent(in) :: u(3)
+    real(8) :: h(3, 3), w(3), query(1)
+    real(8), allocatable :: work(:)
+    integer :: info
+    call dlaset('All', 3, 3, 0d0, u(2), h, 3)
+    call dsyr('L', 3, -1d0, u, 1, h, 3)
+    call dsyev('V', 'L', 3, h, 3, w, query, -1, info)
+    allocate(work(int(query(1))))
+    call dsyev('V', 'L', 3, h, 3, w, work, size(work), info)
+    ground_state = w(1) * h(1, 1) * h(2, 1) + w(2) * w(3)
   end function
 end module
 
