@@ -2,18 +2,10 @@
 
 from enzympy.diagnostics import EnzympyError
 from enzympy.driver.suggest import did_you_mean
-from enzympy.mlir.requests import Activity, Request, activities
+from enzympy.mlir.requests import Request, activities
 from enzympy.mlir.unit import Unit
 
-_DEFAULTS = {
-    "infn": "",
-    "outfn": "",
-    "argTys": "",
-    "retTys": "",
-    "mode": "ForwardMode",
-    "width": "1",
-    "primal": "false",
-}
+_DEFAULTS = {"infn": "", "outfn": "", "argTys": "", "retTys": "", "mode": "ForwardMode", "width": "1"}
 _IS_FORWARD = {"ForwardMode": True, "ReverseModeCombined": False, "ReverseMode": False}
 _EXAMPLE = '--enzyme-wrap="infn=f outfn=df argTys=enzyme_dup retTys=enzyme_dup mode=ForwardMode"'
 
@@ -34,16 +26,13 @@ class Wrap:
             raise EnzympyError("--enzyme-wrap names no function", hint=f"write {_EXAMPLE}")
         if (mode := self._settings["mode"]) not in _IS_FORWARD:
             raise EnzympyError(f"unknown mode `{mode}`", hint="use ForwardMode or ReverseModeCombined")
-        if not self._settings["width"].isdecimal() or self._settings["primal"] not in ("true", "false"):
-            raise EnzympyError("--enzyme-wrap takes a number for `width`, and true or false for `primal`")
+        if not self._settings["width"].isdecimal():
+            raise EnzympyError("--enzyme-wrap takes a number for `width`")
 
     def request(self, unit: Unit) -> Request:
-        """As in Enzyme, only `enzyme_dup` returns a primal, unless `primal=true` asks for the others too."""
         settings = self._settings
         arguments, results = (
             activities([*filter(None, settings[key].split(","))]) for key in ("argTys", "retTys")
         )
-        if settings["primal"] == "false":
-            results = tuple(each._replace(is_needed=each == Activity("dup")) for each in results)
         callee = unit.callee(self.function)
         return Request(callee, _IS_FORWARD[settings["mode"]], arguments, results, int(settings["width"]))

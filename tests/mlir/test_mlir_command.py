@@ -35,7 +35,7 @@ func.func @main() -> f64 {
 }
 """
 )
-WRAP = "infn=square outfn=slope argTys=enzyme_active retTys=enzyme_active mode=ReverseModeCombined"
+WRAP = "infn=square outfn=slope argTys=enzyme_active retTys=enzyme_activenoneed mode=ReverseModeCombined"
 
 
 def test_run_a_file_as_windows_saves_it(tmp_path):
@@ -126,7 +126,7 @@ def test_errors(body, message):
         (MlirSettings(["infn=cube"]), "there is no function @cube"),
         (MlirSettings(["infn=square mode=Backward"]), "unknown mode"),
         (MlirSettings([WRAP.replace("slope", "main")]), "@main is already defined"),
-        (MlirSettings([WRAP + " primal=true"]), r"results of @slope .* should have \(f64, f64\)"),
+        (MlirSettings([WRAP.replace("noneed", "")]), r"results of @slope .* should have \(f64, f64\)"),
         (MlirSettings(processor="pentium9"), "unknown processor"),
     ],
 )

@@ -170,11 +170,11 @@ func.func @f(%x: memref<?xf64>, %s: f64) -> f64 {
 def test_wrap(tmp_path):
     settings = [
         "infn=f outfn=forward argTys=enzyme_dup,enzyme_const retTys=enzyme_dup mode=ForwardMode",
-        "infn=f outfn=reverse argTys=enzyme_dup,enzyme_active retTys=enzyme_active mode=ReverseModeCombined",
-        "infn=f outfn=both argTys=enzyme_const, enzyme_active retTys=enzyme_active mode=ReverseModeCombined "
-        "primal=true",
+        "infn=f outfn=reverse argTys=enzyme_dup,enzyme_active retTys=enzyme_activenoneed "
+        "mode=ReverseModeCombined",
+        "infn=f outfn=both argTys=enzyme_const, enzyme_active retTys=enzyme_active mode=ReverseModeCombined",
         "infn=both outfn=second argTys=enzyme_dup,enzyme_const,enzyme_const "
-        "retTys=enzyme_const,enzyme_dupnoneed",
+        "retTys=enzyme_constnoneed,enzyme_dupnoneed",
         "infn=f outfn= argTys=enzyme_const,enzyme_dup retTys=enzyme_dupnoneed width=2",
     ]
     library = by_enzympy(WRAPPED, tmp_path / "wrapped", *(f"--enzyme-wrap={each}" for each in settings))
