@@ -43,6 +43,11 @@ def _class_of(type_: Type) -> int:
     return kinds.FLOAT_BYTE if type_.is_float else kinds.POINTER_BYTE
 
 
+def _scales(shift: Instruction) -> bool:
+    """Whether it is how LLVM multiplies by a small power of two."""
+    return shift.opcode == "shl" and 0 < (integer_of(shift.operands[1]) or 0) < 8
+
+
 class Types:
     def __init__(self, program: Program, first_elements: bool = False) -> None:
         self.program = program
@@ -173,12 +178,12 @@ class Types:
         opcode, role = instruction.opcode, self.program.role(instruction)
         if opcode in _DEFINITE or role in (Role.MATH, Role.ALLOCATE) or instruction.type.scalar is types.I1:
             self._pinned[instruction] = declared(instruction.type)
-        elif opcode == "load" and (known := self._tagged(instruction)):
+        elif opcode == "load" and (known := self._tagged(instruction)) and not known & kinds.INTEGER:
             self._pinned[instruction] = known
         self._flow.add(instruction, self._pinned.get(instruction, 0))
 
     def _tagged(self, access: Instruction) -> int:
-        """What a TBAA tag proves. A plain integer tag proves nothing: type punning is too common."""
+        """What a TBAA tag says. A plain integer tag says nothing: type punning is too common."""
         scalar, is_member = tbaa_type(self.program.module, access.metadata.get("tbaa"))
         if not scalar or (scalar.is_integer and not is_member):
             return 0
@@ -217,7 +222,7 @@ class Types:
                 self._link(argument, parameter)
             for returned in (value for ret in callee.returns() for value in ret.operands):
                 self._link(returned, instruction)
-        elif opcode in ("mul", "udiv", "sdiv", "urem", "srem", "sext"):
+        elif opcode in ("mul", "udiv", "sdiv", "urem", "srem", "sext") or _scales(instruction):
             self._show(instruction)
         elif role is Role.COPY:
             self._copy(instruction)
@@ -256,8 +261,19 @@ class Types:
                 self._tell_memory(place, size, declared(value.type))
             return
         self._to_memory(value, place, size)
-        if value not in self._pinned and not self._tagged(access):
+        tagged = self._tagged(access)
+        if scalar and tagged & kinds.INTEGER:
+            self._integer_member(value, place, scalar.size)
+        elif value not in self._pinned and not tagged:
             self._from_memory(place, size, value, ruled_out(list(local_floats(address_of(access), size))))
+
+    def _integer_member(self, value: Value, place: Place, width: int) -> None:
+        """It may hold an address or a float's bits, but only if an access to it as a member shows that."""
+        for offset in range(0, value.type.size, width):
+            member = "member", resolve(place, offset), width
+            self._flow.connect(value, member, partial(kinds.moved, offset, 0, width))
+            if value not in self._pinned:
+                self._flow.connect(member, value, partial(kinds.moved, 0, offset, width))
 
     def _copy(self, call: Instruction) -> None:
         for argument in call.arguments:

@@ -56,6 +56,10 @@ INERT = '"enzympy-inert"'
 RARE = '"enzympy-rare"'
 """Marks any other call that is left to the real function. If it is active, it fails when it is reached."""
 
+_LIBCXX_OUTPUT = r"_ZNSt3__1(24__put_character_sequence|16__pad_and_output|ls.*7complexI).*"
+_LIBCXX_INPUT = r"_ZNSt3__1(rs|7getline)(B\w+?)?Ic.*12basic_stringI.*"
+"""Text streams that libc++ has inline. Their bodies only lead to virtual calls into the library."""
+
 # Each pattern must match a whole name. The first that does wins.
 _TABLE: dict[str, Effects] = {
     r"malloc|valloc|_Zn[wa][mj].*|\?\?[2U_]+@YAPE?AX.*|.*__rust_alloc(_zeroed)?"
@@ -124,6 +128,8 @@ _TABLE: dict[str, Effects] = {
     r"|_ZNK?St(7__cxx11|3__1)\d+basic_\w*string.*3strEv"
     r"|_ZStplI[cw]St11char_traits.*|_ZNSt(7__cxx11|3__1)9to_string.*|_ZStrs.*basic_string.*"
     r"|_ZN9__gnu_cxx12__to_xstring.*|_ZNSt3__1(pl|\dsto(i|u?ll?|f|l?d)E).*": STRING_METHOD,
+    _LIBCXX_INPUT: STRING_METHOD,
+    _LIBCXX_OUTPUT: WRITES_ARGUMENTS,
     r"_ZNK?S[oidab].*|_ZSt(16__ostream_insert|4endl|5flush|ls|9use_facet).*"
     r"|_ZNK?St(7__cxx11|3__1|8__detail)?\d+(basic_\w*(stream|buf|ios)|ios_base|locale|ctype|__basic_file"
     r"|random_device|_Prime_rehash_policy|__next_prime|exception|bad_\w+|\w+_error|out_of_range"
@@ -144,9 +150,14 @@ def effects_of(name: str, roles: tuple[Role, ...] = tuple(Role)) -> Effects | No
     return next((effects for pattern, effects in rows if re.fullmatch(pattern, name)), None)
 
 
+def is_inline_text_stream(name: str) -> bool:
+    return name.startswith("_ZNSt3__1") and bool(re.fullmatch(f"{_LIBCXX_INPUT}|{_LIBCXX_OUTPUT}", name))
+
+
 def is_output(name: str) -> bool:
     """Whether a function of the C++ library writes to the stream that it is passed first, and to no other."""
     stream = r"_ZNSo(?!5tellp).*|_ZSt(16__ostream_insert|4endl|5flush|ls).*|_ZNSt3__113basic_ostream.*"
+    stream += f"|{_LIBCXX_OUTPUT}"
     return bool(
         re.fullmatch(rf"{stream}|_ZNKSt5ctypeIcE13_M_widen_initEv|_ZNSt9basic_iosIc.*5clearE.*", name)
     )

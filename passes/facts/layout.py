@@ -182,6 +182,9 @@ class Layout:
         operands = operation.operands[: 1 if operation.opcode == "sub" else 2]
         candidates = [operand for operand in operands if _may_be_address(operand)]
         bases = [operand for operand in candidates if self._from_pointer(operand)] or candidates
+        if operation.opcode == "sub" and self._from_pointer(operation.operands[1]):
+            # LLVM reorders `pool + (end - pool)`, so an address may be taken away before it is added.
+            bases += filter(_may_be_address, operation.operands[1:])
         self.address_arithmetic[operation] = bases
         for base in bases:
             other = operation.operands[base is operation.operands[0]]

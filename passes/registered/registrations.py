@@ -93,7 +93,7 @@ class Registrations:
     def is_opaque(self, name: str) -> bool:
         """Whether a function's body is to be left alone, because something else says what it does."""
         roles = tuple(Role) if name.startswith("enzympy.") else (Role.ALLOCATE, Role.FREE)
-        if library.effects_of(name, roles):
+        if library.effects_of(name, roles) or library.is_inline_text_stream(name):
             return True
         if name.startswith("__nv_") and maths.canonical_name(name) in maths.FUNCTIONS:
             return True  # libdevice's bodies approximate with bit tricks.

@@ -134,7 +134,8 @@ class TwinSweep:
             shift: Value = zero(instruction.type)
             for base in self.types.layout.address_arithmetic[instruction]:
                 twin = self.twins(base)[n]
-                shift = b.add(shift, b.select(b.compare("eq", twin, 0), 0, b.sub(twin, base)))
+                combine = b.sub if opcode == "sub" and base is operands[1] else b.add
+                shift = combine(shift, b.select(b.compare("eq", twin, 0), 0, b.sub(twin, base)))
             return b.select(b.compare("eq", shift, 0), 0, b.add(instruction, shift))
         if opcode == "ptrtoint":
             return b.reinterpret(self._as_stored(operands[0], n), instruction.type)

@@ -6,6 +6,9 @@ from pathlib import Path
 import pytest
 from toolchain import ENZYMPY, NEWEST, ROOT, run
 
+from enzympy.ir.module import Module
+from enzympy.runtime.models.rust_names import allocator
+
 HERE = Path(__file__).parent
 FLANG = shutil.which("flang-22")
 needs_rust = pytest.mark.skipif(not (shutil.which("rustc") and NEWEST), reason="needs rustc and clang")
@@ -66,3 +69,16 @@ def test_shadow_with_other_strides_stops_the_program(tmp_path):
 def test_fortran_example(tmp_path):
     printed = run_fortran(ROOT / "examples/heat.f90", "2", tmp_path)
     assert printed.split() == ["gradient:", "0.6250", "0.9375", "1.0000", "0.9375", "0.6250"]
+
+
+@needs_rust
+def test_name_of_the_allocator_follows_from_the_version(tmp_path):
+    """A debug build that only uses `Vec` never mentions it."""
+    names = []
+    for body in ("Box<u8> { Box::new(1) }", "u8 { 1 }"):
+        options = ("-O", "--crate-type=lib", "--emit=llvm-ir", "-o", tmp_path / "f.ll")
+        run("rustc", *options, "-", input=f"#[no_mangle] pub fn f() -> {body}")
+        text = (tmp_path / "f.ll").read_text()
+        names.append(allocator(Module(text), "alloc"))
+        assert (f"@{names[-1]}(" in text) == ("Box" in body)
+    assert names[0] == names[1]

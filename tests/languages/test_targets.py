@@ -28,7 +28,9 @@ def test_aarch64_linux(name, tmp_path):
 
 
 @pytest.mark.skipif(not list(Path("/usr/lib").glob("llvm-22/include/c++/v1")), reason="needs libc++ 22")
-@pytest.mark.parametrize("name", ["smart_pointers", "sorting_and_heaps", "input_overwrites"])
+@pytest.mark.parametrize(
+    "name", ["smart_pointers", "sorting_and_heaps", "input_overwrites", "keyed_by_strings"]
+)
 def test_libcxx(name, tmp_path):
     output = differentiate(PROGRAMS / f"library/{name}.cpp", ["-stdlib=libc++"], tmp_path)
     run(*NEWEST.cxx, "-stdlib=libc++", output, "-o", tmp_path / "program")

@@ -3,7 +3,6 @@
 A buffer is its capacity and then its pointer. The layout of an element is its alignment and its size.
 """
 
-import re
 from typing import NamedTuple
 
 from enzympy.ir.builder import Builder
@@ -12,24 +11,17 @@ from enzympy.ir.types import I1, I64, PTR, VOID, struct
 from enzympy.ir.values import Value
 from enzympy.runtime.helpers import is_null, is_set
 from enzympy.runtime.models import Model, Original
+from enzympy.runtime.models.rust_names import allocator
 
-_ALLOCATOR = re.compile(r"(?:(_R\w*___rustc)\d+_)?__rust_(?:alloc|dealloc|realloc|no_alloc_shim).*")
 _OK = -(2**63) + 1
 """The first word of a `Result<(), TryReserveError>` without an error."""
 
 
-def _allocator(original: Original, verb: str) -> str:
-    """The module's spelling of `__rust_alloc` or one of its relatives."""
-    name = f"__rust_{verb}"
-    crate = next((found[1] for found in map(_ALLOCATOR.fullmatch, original.user.symbols) if found), None)
-    return f"{crate}{len(name)}_{name}" if crate else name
-
-
 def _realloc(b: Builder, original: Original, old: Value, old_size: Value, align: Value, size: Value) -> Value:
-    new = b.call(_allocator(original, "alloc"), PTR, size, align)
+    new = b.call(allocator(original.user, "alloc"), PTR, size, align)
     with b.when(is_set(b, new)):
         b.copy(new, old, b.intrinsic("umin", old_size, size))
-        b.call(_allocator(original, "dealloc"), VOID, old, old_size, align)
+        b.call(allocator(original.user, "dealloc"), VOID, old, old_size, align)
     return new
 
 
@@ -48,7 +40,7 @@ class _Buffers(NamedTuple):
         b.store(b.reinterpret(self.align, PTR), result)  # An empty buffer points to no memory.
         with b.when(b.compare("ne", b.extract(product, 0), 0)):
             b.store(
-                b.call(_allocator(self.original, "alloc"), PTR, b.extract(product, 0), self.align), result
+                b.call(allocator(self.original.user, "alloc"), PTR, b.extract(product, 0), self.align), result
             )
         with b.when(b.binary("or", b.extract(product, 1), is_null(b, b.load(PTR, result))), unlikely=True):
             b.call("abort", VOID)
@@ -62,7 +54,7 @@ class _Buffers(NamedTuple):
         with b.when(b.compare("ne", size, 0)):
             if heir:
                 b.copy(heir, memory, size)
-            b.call(_allocator(self.original, "dealloc"), VOID, memory, size, self.align)
+            b.call(allocator(self.original.user, "dealloc"), VOID, memory, size, self.align)
 
 
 def _set(b: Builder, place: Value, *words: Value) -> None:

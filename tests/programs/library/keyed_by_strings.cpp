@@ -17,7 +17,9 @@ double totals(const double *x, int n) {
   }
   double sum = 0;
   for (const auto &name : names) sum = sin(sum) + by_name.at(name) * name.back() / 50;
-  std::ofstream("/dev/null") << sum << std::complex<double>(sum, 1) << std::endl;
+  std::ofstream log("/dev/null");
+  for (const auto &[name, total] : by_name) log << name << ": " << total;
+  log << std::complex<double>(sum, 1) << std::endl;
   return sum;
 }
 
