@@ -83,7 +83,7 @@ _TABLE: dict[str, Effects] = {
     r"(__)?v?[fd]?printf(_chk)?|f?puts|f?putc|putchar|fflush|fopen(64)?|fclose|perror|f?getc|getchar"
     r"|feof|ferror|fseeko?|ftello?|rewind|tmpfile(64)?"
     r"|fileno|ungetc|open(64)?|close|lseek|remove|mkdir"
-    r"|getenv|abort|_?exit|__assert_(fail|rtn)|__stack_chk_fail"
+    r"|getenv|abort|_?exit|__assert_(fail|rtn)|__stack_chk_fail|__ubsan_handle_\w+"
     r"|str(n?len|n?(case)?cmp|n?dup|error|c?spn|coll)|(mem|b)cmp"
     r"|ato(i|f|ll?)|malloc_(usable_)?size|to(upper|lower)|l*abs"
     r"|s?rand(om)?|[dlms]rand48|clock|u?sleep|__errno_location|__error|__ctype_\w+|__fpclassify[fl]?|nan[fl]?"
