@@ -11,6 +11,8 @@ from enzympy.llvm.target import hide_foreign_features, restore_foreign_features,
 
 __all__ = ["SINGLE_PASSES", "forbid_scalable_vectors", "optimize", "parse", "run_passes", "target_machine"]
 
+_UNROLLED = 600
+"""The size up to which a loop is unrolled completely before it is differentiated. LLVM's own is 150."""
 _SIMPLIFY = "function simplification"
 
 # `opt`'s name for a pass, and llvmlite's. llvmlite lacks some; a pass or a pipeline that includes
@@ -90,10 +92,12 @@ def canonicalize(text: str) -> str:
     options = ("-unroll-runtime", "-unroll-allow-partial")
     for option in options:
         llvm.set_option("enzympy", f"{option}=false")
+    llvm.set_option("enzympy", f"-unroll-threshold-default={_UNROLLED}")
     try:
         # -fno-unroll-loops is meant to spare us long unrolled loops, and not the short ones.
         return optimize(text.replace('.unroll.disable"', '.unroll.runtime.disable"'), 2, vectorize=False)
     finally:
+        llvm.set_option("enzympy", "-unroll-threshold-default=150")
         for option in options:
             llvm.set_option("enzympy", f"{option}=true")
 

@@ -101,7 +101,7 @@ _TABLE: dict[str, Effects] = {
     r"|PointerIsAssociated\w*|ClassIs|SameTypeAs"
     r"|(Sum|Product|Maxval|Minval|DotProduct)(Integer|Logical)\d*|Mod(ulo)?Integer\d+|Spacing\d+"
     r"|(Exponent|Floor|Ceiling|Nint)\d+_\d+|(CharacterCompareScalar|LenTrim|Index|Scan|Verify)\d)"
-    r"|enzympy\.(capacity|fail|merge\.i\d+|tape\.(open|close))"
+    r"|enzympy\.(capacity|fail(\.if)?|merge\.i\d+|tape\.(open|close))"
     r"|llvm\.(dbg|lifetime|invariant|assume|prefetch|(debug|ubsan)?trap|stack(save|restore)|donothing|sideeffect"
     r"|experimental\.noalias|var\.annotation|annotation|codeview|fake\.use|eh\.typeid|is\.fpclass|fpto[su]i"
     r"|experimental\.constrained\.(fcmps?|fpto[su]i)|aarch64\.neon\.(fcvt[zamnp][su]|facg[et])"

@@ -18,7 +18,7 @@ from enzympy.ir.parser import symbol
 from enzympy.ir.types import I1, I8, I32, I64, PTR, VOID
 from enzympy.ir.values import Value
 from enzympy.runtime import ghosts, tape
-from enzympy.runtime.helpers import fail_if, helper, is_null, is_set, outlined
+from enzympy.runtime.helpers import INLINE, fail_if, helper, is_null, is_set, outlined
 from enzympy.runtime.tape import NULL, draining, get, push, put, word
 
 OFF, WATCHING, REPLAYING = range(3)
@@ -26,9 +26,8 @@ OFF, WATCHING, REPLAYING = range(3)
 
 # The keeper starts with a tape for all that lasts, and one for what only the current stretch needs.
 _SCRATCH = tape.TYPE.size // 8
-_NEWEST, _JOURNAL, _CURSOR, _ROOM, _STOP, _BLOCKS, _COUNT, _AWAITED, _EMPTY = (
-    2 * _SCRATCH + n for n in range(9)
-)
+_NEWEST, _JOURNAL, _CURSOR, _ROOM, _STOP, _BLOCKS = range(2 * _SCRATCH, 2 * _SCRATCH + 6)
+_COUNT, _AWAITED, _OVERRAN, _EMPTY = range(_BLOCKS + 1, _BLOCKS + 5)
 _RECENT, _RECENT_WORDS = _EMPTY + tape.MARK_WORDS, 256
 """A cache of the short writes that have been logged."""
 _KEEPER_BYTES = 8 * (_RECENT + _RECENT_WORDS)
@@ -279,15 +278,28 @@ def _start_stretch(b: Builder, header: Value, checkpoint: Value, mode: int) -> N
     tape.mark(b, header, word(b, checkpoint, _MARK))
 
 
+@outlined("checkpoint.patience", I64, INLINE)
+def patience(b: Builder, header: Value, at_first: Value, shortest: Value) -> Value:
+    """How much tape a loop inside another may fill: a lot, until such a loop has once needed more."""
+    with b.when(mode_is(b, header, OFF)):
+        b.ret(at_first)
+    overran = b.select(get(b, get(b, header, tape.KEEPER), _OVERRAN, I1), shortest, at_first)
+    return b.select(mode_is(b, header, REPLAYING), 1 << 62, overran)
+
+
 @outlined("checkpoint.take", I64, _SELDOM)
-def take(b: Builder, header: Value, kept: Value, size: Value, shortest: Value) -> Value:
+def take(
+    b: Builder, header: Value, own: Value, record: Value, size: Value, shortest: Value, is_inner: Value
+) -> Value:
     """End a stretch, and make a checkpoint of `size` bytes. Returns where the next one ends.
 
-    `kept` is the record of the iteration before, or null if the stretch is to be dropped.
+    The stretch is dropped if it began at the loop's `own` last checkpoint. Else its last `record` is kept.
     """
     with b.when(mode_is(b, header, OFF)):
         _open_keeper(b, header)
     keeper = get(b, header, tape.KEEPER)
+    put(b, keeper, _OVERRAN, b.binary("or", get(b, keeper, _OVERRAN, I1), is_inner))
+    kept = b.select(b.binary("and", is_set(b, own), b.compare("eq", own, newest(b, header))), NULL, record)
     _settle_blocks(b, keeper, is_null(b, kept))
     with b.when(is_null(b, kept)):
         tape.rewind(b, header, word(b, get(b, keeper, _NEWEST), _MARK))

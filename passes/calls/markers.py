@@ -117,7 +117,9 @@ class Operands:
         value = self.options[option]
         known = tracing.constant_of(self.b.module, value) if value else None
         if known is None:
-            raise self.error(f"the operand of `{option}` is not a constant", "pass an integer literal")
+            raise self.error(
+                f"the operand of `{option}` is not a constant integer", "pass an integer literal"
+            )
         return known
 
     @property

@@ -33,9 +33,8 @@ def _read_budget(b: Builder, call: Instruction) -> None:
         hint = "pass the bytes of tape that it may keep, as an integer literal"
         raise Refusal(f"the operand of @{call.callee} is not a constant size", at=call, hint=hint)
     call.set_operand(0, number(call.operands[0].type, budget))
-    call.suffix = (
-        " nounwind willreturn memory(inaccessiblemem: readwrite)"  # The loop is optimised as before.
-    )
+    # The loop is optimised as before, except that it is not unrolled.
+    call.suffix = " noduplicate nounwind willreturn memory(inaccessiblemem: readwrite)"
 
 
 def _lower_early(b: Builder, call: Instruction) -> None:

@@ -35,6 +35,7 @@ class Checkpointing:
         if not (replays := [each for each in self.replays if each.loop in links]):
             return []
         self.watcher.watch()
-        return [
-            each.finish(*links[each.loop], self.watcher.whole) for each in replays
-        ] + self.watcher.plain_functions
+        functions = [each.copy_loop(links[each.loop][0]) for each in replays]
+        for replay in replays:
+            replay.finish(*links[replay.loop], self.watcher.whole)
+        return functions + self.watcher.plain_functions

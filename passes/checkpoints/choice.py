@@ -1,17 +1,17 @@
 """Chooses the loops that may drop their tape, and finds what a second run of each has to allow for.
 
 A loop is chosen if the user marked it, or if it is outermost and either hands active values on from
-iteration to iteration or sums the results of recursive calls. It is given up if a replay could not be
-made to see what the first run saw.
+iteration to iteration or sums the results of recursive calls. So is the first time loop inside it, in
+case one outer iteration is too long. A loop is given up if a replay could not be made to see what the
+first run saw.
 """
 
 import re
-from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
 from enzympy.analysis.cfg import Loop
-from enzympy.analysis.induction import exit_test
+from enzympy.analysis.induction import exit_test, induction_of
 from enzympy.ir.constants import integer_of
 from enzympy.ir.values import Function, Instruction
 from enzympy.passes.facts.layout import ACCESSES
@@ -28,7 +28,7 @@ from enzympy.rules.library import Role
 from enzympy.runtime import tape
 from enzympy.runtime.models import CAPACITY
 
-_FEW_ITERATIONS = 100_000
+_FEW_ITERATIONS, _MOST_NESTED = 100_000, 2
 _BUDGET_FOR_RECURSION = 1 << 20
 """The tape of a recursion is a list, which takes longer to fetch from memory than to fill again."""
 _REPEATABLE = re.compile(rf"llvm\.|enzympy\.|.*(__enzyme_|{ITERATION})|str(n?len|n?cmp)$|(mem|b)cmp$")
@@ -52,11 +52,16 @@ class Chosen(NamedTuple):
     steps: dict[Instruction, Step]
     """What a replay does not just repeat, and the later writes and frees that touch the loop's memory."""
     objects: int
+    region: set[Instruction]
+    is_reserve: bool
+    """It is inside another one, and steps in only if one run of it is very long."""
 
 
 class _Unfit(Exception):
-    def __init__(self, reason: str, at: Instruction | None) -> None:
-        self.reason, self.at = reason, at
+    def __init__(
+        self, reason: str, at: Instruction | None, remedy: str = "move that out of the function"
+    ) -> None:
+        self.reason, self.at, self.remedy = reason, at, remedy
 
 
 class Chooser:
@@ -66,44 +71,53 @@ class Chooser:
         self.overwrites, self.sweeps, self.derivation = overwrites, overwrites.sweeps, overwrites.derivation
         self.program, self.pointers = overwrites.program, overwrites.pointers
         self.activities, self.options = self.derivation.activities, self.program.registrations.options
+        self._markers = [each for each in self.activities.instructions if CHECKPOINT in each.callee]
+        self._chosen: list[Chosen] = []
 
     def choose(self) -> list[Chosen]:
-        markers = [each for each in self.activities.instructions if CHECKPOINT in each.callee]
-        chosen = []
-        for function, loop, marker, usual in self._candidates(self.program.root, markers):
-            budget = integer_of(marker.operands[0]) if marker else self.program.request.budget
-            try:
-                chosen.append(self._examine(function, loop, usual if budget is None else budget))
-            except _Unfit as unfit:
-                if budget is not None:
-                    where = self.program.position(unfit.at or marker or loop.header.terminator)
-                    self.options.warn(f"{where}: a loop keeps its whole tape, since {unfit.reason}")
-        return chosen
+        self._search(self.program.root, 0)
+        for marker in self._markers:
+            if not any(marker in each.region for each in self._chosen):
+                self._warn(
+                    marker, f"@{marker.callee} is in no loop that has a tape", "put it in a loop's body"
+                )
+        return self._chosen
 
-    def _candidates(
-        self, function: Function, markers: list[Instruction]
-    ) -> Iterator[tuple[Function, Loop, Instruction | None, int]]:
-        """Each with its marker and its default budget. No two of them are ever running at once."""
-        sweep, taken = self.sweeps[function], set[Loop]()
-        for loop in (each for each in sweep.cfg.loops if each.header in sweep.live):
-            if loop.parent in taken:
-                taken.add(loop)
-                continue
-            marker = next((each for each in markers if sweep.cfg.loop_of.get(each.block) is loop), None)
-            region = self._region(function, loop)
-            budget = None if set(markers) & set(region) else self._default_budget(function, loop, region)
-            if marker or budget is not None:
-                taken.add(loop)
-                yield function, loop, marker, budget or 0
+    def _warn(self, at: Instruction, reason: str, remedy: str) -> None:
+        self.options.warn(f"{self.program.position(at)}: {reason}; {remedy}")
+
+    def _search(self, function: Function, outside: int) -> None:
+        """`outside` counts the chosen loops that are running when the function is called."""
+        sweep = self.sweeps[function]
+        levels: dict[Loop | None, int] = {None: outside}
+        for loop in sweep.cfg.loops:
+            level = levels[loop.parent]
+            is_open = level < _MOST_NESTED and loop.header in sweep.live
+            levels[loop] = self._consider(function, loop, level) if is_open else level
         for call in sweep.times:
-            callee, around = self.program.targets.get(call), sweep.cfg.loop_of[call.block]
-            if (
-                callee
-                and callee in self.sweeps
-                and len(self.program.callers[callee]) == 1
-                and around not in taken
-            ):
-                yield from self._candidates(callee, markers)
+            callee, level = self.program.targets.get(call), levels[sweep.cfg.loop_of[call.block]]
+            if callee and callee in self.sweeps and len(self.program.callers[callee]) == 1:
+                self._search(callee, level)
+
+    def _consider(self, function: Function, loop: Loop, level: int) -> int:
+        """Returns the level of what is inside the loop."""
+        region, loop_of = self._region(function, loop), self.sweeps[function].cfg.loop_of
+        markers = [each for each in region if each in self._markers]
+        own = next((each for each in markers if loop_of.get(each.block) is loop), None)
+        asked = integer_of(own.operands[0]) if own else self.program.request.budget
+        usual = self._default_budget(function, loop, region, level)
+        if not own and (usual is None or (markers and not level)):
+            return level
+        try:
+            budget = (usual or 0) if asked is None else asked
+            self._chosen.append(self._examine(function, loop, budget, bool(level and not own)))
+        except _Unfit as unfit:
+            if asked is not None and not level:
+                reason = f"a loop keeps its whole tape, since {unfit.reason}"
+                self._warn(unfit.at or own or loop.header.terminator, reason, unfit.remedy)
+                self._markers = [each for each in self._markers if each not in markers]
+            return level
+        return _MOST_NESTED if own else level + 1
 
     def _region(self, function: Function, loop: Loop) -> list[Instruction]:
         """What an iteration that completes may run."""
@@ -116,16 +130,20 @@ class Chooser:
                 region += [each for block in callee.blocks if block in blocks for each in block]
         return region
 
-    def _default_budget(self, function: Function, loop: Loop, region: list[Instruction]) -> int | None:
+    def _default_budget(
+        self, function: Function, loop: Loop, region: list[Instruction], level: int
+    ) -> int | None:
         """None unless the loop's tape can be much larger than its data."""
         is_active, budget = self.activities.is_active, self.options.budget
-        if self.program.request.budget is not None:
+        if self.program.request.budget is not None and not level:
             return budget if any(map(is_active, region)) else None
         cfg, test = self.sweeps[function].cfg, exit_test(loop)
         is_flat = all(cfg.loop_of.get(each.block) is loop for each in region)
         is_short = test and 0 < (integer_of(test.bound) or 0) <= _FEW_ITERATIONS
-        walks = any(each.opcode in ACCESSES and loop.defines(address_of(each)) for each in region)
-        if loop.parent or (is_flat and (is_short or (walks and test))):
+        if level or loop.parent:
+            if is_flat or is_short or any(self._walks(each, "store") for each in cfg.nest(loop.header)):
+                return None
+        elif is_flat and (is_short or (test and (self._walks(loop, "load") or self._walks(loop, "store")))):
             return None
         loaded = self.pointers.of_all([address_of(i) for i in region if i.opcode == "load" and is_active(i)])
         stored = self.pointers.of_all(
@@ -137,12 +155,26 @@ class Chooser:
         costly = any(i.is_call and self.program.role(i) and not is_pure(i) for i in region)
         return min(budget, _BUDGET_FOR_RECURSION) if recurses and not costly else None
 
-    def _examine(self, function: Function, loop: Loop, budget: int) -> Chosen:
+    def _walks(self, loop: Loop, opcode: str) -> bool:
+        """Whether the loop's counter chooses the place of an access, and for a store, of an active one."""
+        moved = [phi for phi in loop.header.phis if induction_of(phi, loop)]
+        for value in moved:
+            for user in (each for each in value.users if loop.defines(each) and each not in moved):
+                if user.opcode == opcode and value is address_of(user):
+                    if opcode == "load" or self.activities.is_active(user.operands[0]):
+                        return True
+                elif not user.type.is_float and user.opcode not in ("icmp", "store"):
+                    moved.append(user)
+        return False
+
+    def _examine(self, function: Function, loop: Loop, budget: int, is_reserve: bool) -> Chosen:
         request, overwrites, region = self.program.request, self.overwrites, self._region(function, loop)
         if request.mode is not Mode.REVERSE or request.differentiable:
-            raise _Unfit("split mode and higher derivatives are not checkpointed", None)
+            raise _Unfit(
+                "split mode and higher derivatives are not checkpointed", None, "use `__enzyme_autodiff`"
+            )
         if any(each.block.function is function and not loop.defines(each) for each in region):
-            raise _Unfit("it calls its own function", None)
+            raise _Unfit("it calls its own function", None, "mark a loop around the recursion")
         steps = {each: self._step(each) for each in region}
         inside: dict[Instruction, Step] = {
             each: step for each, step in steps.items() if step is not Step.REPEAT
@@ -162,7 +194,7 @@ class Chooser:
                 if later[at] not in (Step.WRITE, Step.FREE):
                     raise _Unfit(f"@{at.callee} may change its memory unseen", at)
         phantoms = {each: Step.WRITE for each, call in self.pointers.phantoms.items() if call in later}
-        return Chosen(function, loop, budget, inside | later | phantoms, objects)
+        return Chosen(function, loop, budget, inside | later | phantoms, objects, set(region), is_reserve)
 
     def _step(self, each: Instruction) -> Step:
         effects = self.program.effects(each)
@@ -199,6 +231,8 @@ class Chooser:
 
     def _is_output(self, call: Instruction) -> bool:
         """Writing to a stream that was there before changes nothing but the stream."""
+        if self.program.effects(call) is library.RAW_OUTPUT and not call.callee.startswith("_Z"):
+            return True
         if not call.is_call or not (library.is_output(call.callee) or is_library_method(self.program, call)):
             return False
         return not self.pointers.of(call.operands[0]) & (self.pointers.stack | self.pointers.heap)

@@ -28,6 +28,7 @@ class Replay:
     def __init__(self, flow: ReverseFlow, chosen: Chosen) -> None:
         """Call this before the tape is planned, which has to supply what the loop uses from outside."""
         self.loop, self.budget, self.forward = chosen.loop, chosen.budget, flow.sweep.forward
+        self.is_reserve = chosen.is_reserve
         self.derivation, self.reverse = self.forward.derivation, flow.loops[self.loop]
         self.counting, self.b = self.forward.countings[self.loop], flow.b
         used = (
@@ -40,6 +41,8 @@ class Replay:
             or operand is each.incoming(self.loop.latches[0])
         )
         outside = [each for each in used if not isinstance(each, Constant) and not self.loop.defines(each)]
+        self._saved: dict[Instruction, int] = {}
+        """The offset in a checkpoint of each phi that a replay needs."""
         self.inputs = list(dict.fromkeys([self.forward.tape, *outside]))
         name = self.derivation.module.fresh_name(f"replay.{chosen.function.name}")
         self.derivation.module.symbols[name] = ""
@@ -51,10 +54,9 @@ class Replay:
         del self.derivation.module.symbols[self.call.callee]
         self.call.erase()
 
-    def finish(self, previous: Instruction, older: Instruction, whole: list[Instruction]) -> Function:
+    def finish(self, previous: Instruction, older: Instruction, whole: list[Instruction]) -> None:
         """`previous` is the forward phi of the record before, and `older` is its reverse."""
-        function, saved = self._copy_loop(previous)
-        self._take_checkpoints(previous, saved, whole)
+        self._take_checkpoints(previous, whole)
         b, users = self.b, list(older.users)
         self.call.unlink()
         head, rest = older.block, edit.split_before(older.block.terminator)
@@ -64,10 +66,9 @@ class Replay:
         b.jump(rest)
         for user in users:
             user.replace_operand(older, merged)
-        return function
 
-    def _copy_loop(self, previous: Instruction) -> tuple[Function, dict[Instruction, int]]:
-        """Returns the function that replays, and the offset in a checkpoint of each phi that it needs."""
+    def copy_loop(self, previous: Instruction) -> Function:
+        """Make the function that replays. Call this before any loop is finished."""
         loop, (latch,), parameters = self.loop, self.loop.latches, [each.type for each in self.call.arguments]
         b, function = start_function(self.derivation.module, self.call.callee, PTR, parameters)
         function.suffix = self.forward.function.suffix
@@ -106,11 +107,10 @@ class Replay:
                 to if to.function is function else never for to in block.terminator.blocks
             ]
         edit.remove_unused(function.instructions(), is_pure)
-        return function, {phi: place for phi, place in places.items() if loads[phi].users}
+        self._saved = {phi: place for phi, place in places.items() if loads[phi].users}
+        return function
 
-    def _take_checkpoints(
-        self, previous: Instruction, saved: dict[Instruction, int], whole: list[Instruction]
-    ) -> None:
+    def _take_checkpoints(self, previous: Instruction, whole: list[Instruction]) -> None:
         b, header, own = (
             Builder(self.derivation.module, self.loop.header),
             self.loop.header,
@@ -118,24 +118,26 @@ class Replay:
         )
         (latch,), preheader = self.loop.latches, self.counting.preheader
         shortest = max(min(self.budget, SHORTEST_STRETCH), 1)
-        first = b.at(preheader.terminator).intrinsic(
-            "smax", b.add(tape.used_bytes(b, own), shortest), self.budget
+        b.at(preheader.terminator)
+        room = (
+            checkpoints.patience(b, own, max(self.budget // 4, shortest), shortest)
+            if self.is_reserve
+            else shortest
         )
-        limit, drops = b.phi(header, I64), b.phi(header, I1)
-        for phi, start in ((limit, first), (drops, number(I1, 0))):
+        first = b.intrinsic("smax", b.add(tape.used_bytes(b, own), room), self.budget)
+        limit, last = b.phi(header, I64), b.phi(header, PTR)
+        for phi, start in ((limit, first), (last, NULL)):
             phi.set_incoming([(start, preheader), (phi, latch)])
         edge = edit.split_edge(latch, header)
         edge.terminator.erase()
         with b.at_end(edge).when(b.compare("sgt", tape.used_bytes(b, own), limit), unlikely=True):
-            size = max(place + phi.type.stride for phi, place in saved.items())
-            kept = b.select(drops, NULL, previous.incoming(edge))
-            changed = {
-                limit: checkpoints.take(b, own, kept, size, shortest),
-                drops: number(I1, 1),
-                previous: NULL,
-            }
-            for phi, place in saved.items():
-                b.store(phi.incoming(edge), b.index(checkpoints.newest(b, own), place), 1)
+            size = max(place + phi.type.stride for phi, place in self._saved.items())
+            end = checkpoints.take(
+                b, own, last, previous.incoming(edge), size, shortest, number(I1, self.is_reserve)
+            )
+            changed = {limit: end, last: checkpoints.newest(b, own), previous: NULL}
+            for phi, place in self._saved.items():
+                b.store(phi.incoming(edge), b.index(changed[last], place), 1)
             for local in whole:
                 checkpoints.log(b, own, local, local.element.size, number(I1, 0))
             taken = b.block

@@ -71,16 +71,20 @@ class Watcher:
         self.lasting: list[Instruction] = []
         """Local variables that a checkpoint may have to restore after their function has returned."""
         self._passing: list[Instruction] = []
-        around = [each.function for each in chosen]
-        for function in around:
-            around += [call.block.function for call in self.program.callers[function]]
+        self.chosen = chosen
+
+        def around(each: Chosen) -> dict[Function, None]:
+            return self.program.with_callers([each.function])
+
         for local in (each for each in self.derivation.activities.instructions if each.opcode == "alloca"):
             if not self.pointers.of(local) & touched:
                 continue
-            lasts = local.block.function in around and not any(each.loop.defines(local) for each in chosen)
-            (self.lasting if lasts else self._passing).append(local)
+            if any(local.block.function in around(each) and not each.loop.defines(local) for each in chosen):
+                self.lasting.append(local)
+            if local not in self.lasting or any(local in each.region for each in chosen):
+                self._passing.append(local)
         small = (each for each in self.lasting if not each.operands and each.element.size <= _LOGGED_WHOLE)
-        self.whole = list(small) if set(around) == {self.program.root} else []
+        self.whole = list(small) if all(each.function is self.program.root for each in chosen) else []
         """Local variables that each checkpoint logs, so that their writes need no test."""
 
     @property
@@ -118,18 +122,21 @@ class Watcher:
     def _write(self, at: Instruction) -> None:
         sweep, objects = self.sweeps.get(at.block.function), self._written[at]
         # A phantom has been dropped by now, but its shadow is written.
-        if at.operands and objects & ~self.pointers.of_all([*self.whole]) and not self._is_fresh(_target(at)):
+        if at.operands and objects & ~self.pointers.of_all([*self.whole]) and not self._is_fresh(at):
             size = self.b.at(at).resize(at.operands[2], I64) if at.is_call else at.operands[0].type.size
             self._log(at, _target(at), size, objects)
         for write in sweep.shadow_writes.get(at, ()) if sweep else ():
             value = write.arguments[-1] if write.is_call else write.operands[0]
             self._log(write, write.operands[1], value.type.size, objects)
 
-    def _is_fresh(self, address: Value) -> bool:
-        """A checkpoint cannot come between an allocation and a write that it dominates."""
-        base = base_of(address)
-        return isinstance(base, Instruction) and (
+    def _is_fresh(self, write: Instruction) -> bool:
+        """Whether it writes to what was allocated in the same iteration, and so since the last checkpoint."""
+        base = base_of(_target(write))
+        is_new = isinstance(base, Instruction) and (
             base in self._passing or self.steps.get(base) is Step.ALLOCATE
+        )
+        return is_new and all(
+            write in each.region and base in each.region for each in self.chosen if write in each.steps
         )
 
     def _log(self, at: Instruction, address: Value, size: Operand, objects: int) -> None:
@@ -201,9 +208,11 @@ class Watcher:
         effects, sweep = self.program.effects(call), self.sweeps.get(call.block.function)
         assert effects
         for shadow, clear in sweep.new_shadows.get(call, ()) if sweep else ():
-            shadow.replace_with(_new_shadow(self.b.at(shadow), self._header(call), shadow.operands[1], call))
+            made = _new_shadow(self.b.at(shadow), self._header(call), shadow.operands[1], call)
+            shadow.set_operands(made.operands)  # It keeps its identity, since an inner loop may use it.
+            self.derivation.scopes.forget(shadow)
             clear.erase()
-            shadow.erase()
+            made.erase()
         with self._wrapped(call) as (b, header, copy):
             with b.when(b.compare("eq", mode_is(b, header, OFF), 0), unlikely=True):
                 size = size_of_block(b, copy, effects)

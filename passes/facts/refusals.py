@@ -169,6 +169,7 @@ def _refuse_call(activities: Activities, call: Instruction, reason: str) -> None
     if message := _if_reached(call):
         where = activities.program.position(call)
         fail_if(Builder(module, call.block, call), number(I1, 1), f"{where}: {message}")
+        activities.program.set_effects(call, library.READS_ONLY)  # It is never made.
     elif not isinstance(callee, Constant):
         hint = "pass the file that defines the function and takes its address to enzympy too"
         raise Refusal(

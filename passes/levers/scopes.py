@@ -43,6 +43,9 @@ class Scopes:
         if original in self._tagged:
             self._tagged[copy] = self._tagged[original]
 
+    def forget(self, access: Instruction) -> None:
+        del self._tagged[access]
+
     def attach(self, module: Module) -> None:
         domain = module.node("distinct !{!self}")
         scopes = {

@@ -208,7 +208,7 @@ class Registrations:
         for holder, text in self.module.symbols.items():
             if holder.startswith(("llvm.", "__enzyme_")) or text.startswith("declare"):
                 continue
-            text = re.sub(rf"personality ptr @\S+|{_FUNCTION_OPERAND}", "", text)
+            text = re.sub(rf"personality ptr @\S+|atexit\(ptr [^,%]*|{_FUNCTION_OPERAND}", "", text)
             for name in dict.fromkeys(_ADDRESS.findall(text)):
                 if self.module.is_function(name.strip('"')):
                     found.setdefault(name.strip('"'), []).append(holder)

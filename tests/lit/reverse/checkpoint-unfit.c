@@ -2,7 +2,8 @@
 // RUN: %clang -g -S -emit-llvm %s -o - | enzympy -enzyme -disable-output 2>&1 | FileCheck %s
 // RUN: %clang -DBUDGET=n -S -emit-llvm %s -o - | not enzympy -enzyme -S 2>&1 | FileCheck %s --check-prefix=VARIABLE
 
-// CHECK: warning: {{.*}}checkpoint-unfit.c:17: a loop keeps its whole tape, since @adjust may change its memory
+// CHECK: warning: {{.*}}checkpoint-unfit.c:18: a loop keeps its whole tape, since @adjust may change its memory
+// CHECK-SAME: ; move that out of the function
 // VARIABLE: error: the operand of @__enzyme_checkpoint is not a constant size
 
 #ifndef BUDGET

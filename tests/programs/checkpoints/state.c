@@ -73,6 +73,28 @@ double scattered_twice(const double *x, int n) {
   return total;
 }
 
+// Each member's time loop is long enough to need checkpoints of its own.
+double ensemble(const double *x, int n) {
+  double total = 0;
+  for (int member = 0; member < 2 * n; member++) {
+    double *u = malloc(n * sizeof *u);
+    for (int i = 0; i < n; i++) u[i] = x[i] + 0.1 * total;
+    for (int step = 0; step < (member == 3 ? 100 * n : n); step++)
+      for (int i = 1; i < n; i++) u[i] += 0.01 * x[0] * sin(u[i - 1] - u[i]);
+    total += u[n - 1];
+    free(u);
+  }
+  return total;
+}
+
+int nested_loops(void) {
+  double x[] = {0.7, 0.4, -0.9}, replayed[3] = {0}, taped[3] = {0};
+  __enzyme_autodiff((void *)ensemble, enzyme_checkpoint, 0, x, replayed, 3);
+  __enzyme_autodiff((void *)ensemble, enzyme_checkpoint, 2000, x, replayed, 3);
+  __enzyme_autodiff((void *)ensemble, x, taped, 3);
+  return EXPECT(replayed[0], 2 * taped[0]) | EXPECT(replayed[1], 2 * taped[1]) | CHECK(ensemble, 0.7, 0.4, -0.9);
+}
+
 static double permanent(const double *x, int n, int row, int *taken) {
   double sum = row == n;
   for (int column = 0; row < n && column < n; column++) {
@@ -125,5 +147,6 @@ int in_the_callers_memory(void) {
 int main(void) {
   return CHECK(in_registers, 0.3, 0.2, 1.5) | CHECK(until_it_lands, 1.0, 0.4, 2.0) |
          CHECK(swapped_buffers, 0.7, 0.4, 0.9) | CHECK(scattered_twice, 0.5, 0.8, 0.3) | in_the_callers_memory() |
+         nested_loops() |
          CHECK(recursion, 0.3, 0.2, 0.4, 0.1, 0.3, 0.2, 0.1, 0.5);
 }
