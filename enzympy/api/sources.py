@@ -19,8 +19,9 @@ from enzympy.diagnostics import EnzympyError
 from enzympy.driver.inputs import Input, link_inputs, parse_input, read_input
 from enzympy.driver.report import describe
 from enzympy.llvm.host import LOCK
-from enzympy.wrapper.compiling import respellings
-from enzympy.wrapper.toolchain import SETTING, Failed, Toolchain, read_file
+from enzympy.wrapper.command import Command
+from enzympy.wrapper.compiling import Compilation
+from enzympy.wrapper.toolchain import SETTING, Failed, Toolchain
 
 if TYPE_CHECKING:
     from enzympy.api.engine import Engine
@@ -99,20 +100,12 @@ def _compile(path: str, flags: Sequence[str]) -> Source:
         hint = f"install one, name it in {SETTING}, or install enzympy with its `clang` extra"
         raise EnzympyError(f"found no clang to compile {path} with", hint=hint) from None
     with toolchain:
-        output, headers, log = (toolchain.scratch(name, b"") for name in ("module.ll", "headers", "log"))
-        words = [*_FOR_DERIVATIVES, *_FOR_MESSAGES, *flags, "-S", "-emit-llvm", "-o", output]
-        words += [
-            "-Xclang",
-            "-header-include-file",
-            "-Xclang",
-            headers,
-            os.path.join("." * path.startswith("-"), path),
-        ]
-        status = toolchain.attempt(words, {2: log})
-        if respelled := respellings(toolchain, [path, *os.fsdecode(read_file(headers)).splitlines()]):
-            status = toolchain.attempt([*words, *respelled], {2: (log := toolchain.scratch("log"))})
-        if status:
-            raise EnzympyError(f"cannot compile {path}:\n{read_file(log).decode(errors='replace').strip()}")
+        output, source = toolchain.scratch("module.ll"), os.path.join("." * path.startswith("-"), path)
+        command = Command([*_FOR_DERIVATIVES, *_FOR_MESSAGES, *flags, source])
+        compilation = Compilation(toolchain, command, command.inputs[-1])
+        trial = compilation.attempt(["-S", "-emit-llvm", "-fno-color-diagnostics", "-o", output])
+        if trial.status:
+            raise EnzympyError(f"cannot compile {path}:\n{trial.messages.decode(errors='replace').strip()}")
         return Source(read_input(output).module)
 
 
