@@ -105,7 +105,7 @@ class ActivityReader:
 
     def _about_seeds(self) -> str:
         is_forward = self.program.request.mode is Mode.FORWARD
-        return "" if is_forward else ". It counts only as far as its shadow holds seeds"
+        return "" if is_forward else ". As an output, it counts only as far as its shadow holds seeds"
 
     def _reads(self, objects: int) -> list[Instruction]:
         return [load for load in self.loads if self.pointers.of(load.operands[0]) & objects]

@@ -24,7 +24,7 @@ table { border-collapse: collapse; width: 100%; font: 13px/1.5 ui-monospace, mon
 th, td { padding: 0 .6rem; text-align: right; vertical-align: top; white-space: nowrap; }
 th:first-child, td:first-child, th:last-child, td:last-child { text-align: left; }
 td:last-child { width: 100%; }
-code { white-space: pre; font: inherit; }
+code { white-space: pre-wrap; font: inherit; }
 .active { --colour: var(--active); } .cut { --colour: var(--cut); }
 .unused { --colour: var(--unused); } .constant { --colour: var(--constant); }
 .status { color: var(--colour); font-weight: 600; }

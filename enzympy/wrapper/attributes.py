@@ -22,16 +22,47 @@ _PLACE = re.compile(
     re.DOTALL,
 )
 FRAGMENT = re.compile(
-    rb'(?<!")enzyme(?:_|\s*::\s*)(?:inactive|function_like|shouldrecompute|sparse_accumulate)(?:__)?\b'
+    rb"ENZYMPY_(?:INACTIVE|FUNCTION_LIKE)|enzyme(?:_|\s*::\s*)(?:inactive|function_like|shouldrecompute|sparse_accumulate)(?:__)?\b"
     rb"|enzyme_?\s*##|enzyme_\s*[,)]|\[\[[^\];]*\benzyme\b"
     rb"|__enzyme_(?:register|inactive|function_like|allocation_like)\w*\s*[,)]"
 )
-"""What macros may make into an attribute or a registration, in a source that has been translated."""
+"""An attribute, or what macros may make into one or into a registration."""
+_ANNOTATION = re.compile(rb'(clang::)?\b_*annotate_*\s*\(\s*(?="enzyme_(?:inactive|function_like))')
+_MARKED = re.compile(
+    r'(?m)^(declare [^@]*|(?=\S+ = extern))(@(?:"[^"]*"|[-\w$.]+)).* section "\d+ enzyme_\w+=?(\w*)"'
+)
 _USING = re.compile(rb"^\[\[\s*using\s+enzyme\s*:")
 
 
 def translate(source: bytes) -> bytes:
     return _PLACE.sub(_translated, source)
+
+
+def translate_preprocessed(source: bytes) -> bytes:
+    """The same, but fast. Without comments, each statement can be read by itself."""
+    return b";\n".join(translate(each) if b"enzyme" in each else each for each in source.split(b";\n"))
+
+
+def as_sections(source: bytes) -> bytes:
+    """Clang drops the annotations of variables that are only declared, and up to 17 those of functions.
+
+    It does keep their sections. Each has its own, or code and data would clash.
+    """
+    return _ANNOTATION.sub(lambda at: b'%ssection("%d " ' % (b"gnu::" if at[1] else b"", at.start()), source)
+
+
+def registrations(module: str) -> str:
+    """IR that registers the declarations that `as_sections` has marked in this module."""
+    lines = []
+    for number, (is_function, symbol, like) in enumerate(_MARKED.findall(module)):
+        if like:
+            name = f"@__enzyme_function_like.{number}"
+            lines += [f'@like.{number} = private unnamed_addr constant [{len(like) + 1} x i8] c"{like}\\00"']
+            lines += [f"{name} = internal global [2 x ptr] [ptr {symbol}, ptr @like.{number}]"]
+        else:
+            key = "inactivefn" if is_function else "inactive_global"
+            lines += [f"@__enzyme_{key}.{number} = internal global ptr {symbol}"]
+    return "".join(f"{line}\n" for line in lines)
 
 
 def _translated(place: re.Match[bytes]) -> bytes:

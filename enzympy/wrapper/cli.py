@@ -4,8 +4,17 @@ import sys
 
 from enzympy.wrapper.command import Command
 from enzympy.wrapper.compiling import compile_and_stop
-from enzympy.wrapper.headers import precompile
+from enzympy.wrapper.headers import precompile, refuse_attributes_in_modules
 from enzympy.wrapper.toolchain import Failed, Toolchain
+
+_HELP = """
+OPTIONS OF ENZYMPY:
+  -enzympy-check              Test the derivatives while the program runs
+  -enzympy-explain            Report what is active and what is stored, line by line
+  -enzympy-explain-html=FILE  Write that report as a page
+  -mllvm -enzyme-OPTION       Set one of Enzyme's options
+
+The variable ENZYMPY_CLANG chooses the clang."""
 
 
 def cc() -> int:
@@ -19,9 +28,12 @@ def cxx() -> int:
 def _main(is_cxx: bool) -> int:
     try:
         command = Command(sys.argv[1:])
+        refuse_attributes_in_modules(command)
         with Toolchain(is_cxx) as toolchain:
             if not command.generates_code:
                 toolchain.run(command.words())
+                if command.has("--help"):
+                    print(_HELP)
             elif command.precompiles:
                 precompile(toolchain, command)
             elif command.links:

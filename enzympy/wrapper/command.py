@@ -27,6 +27,7 @@ _LTO = "-flto"
 """Not for compiling: our objects hold machine code."""
 _MOST_NESTED_FILES = 32
 _HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".H")
+_DEFINES = ("-D", "--define-macro")
 _INCLUDES = ("-include", "--include", "-include-pch")
 PRECOMPILED_SUFFIXES = (".pch", ".gch")
 NOT_PRECOMPILED = b"/* Not precompiled, because it uses the attributes of Enzyme. */\n"
@@ -50,6 +51,11 @@ class Argument:
     def is_header(self) -> bool:
         by_name = self.language == "none" and self.name.endswith(_HEADER_SUFFIXES)
         return by_name or self.language in ("c-header", "c++-header")
+
+    @property
+    def is_module(self) -> bool:
+        by_name = self.language == "none" and self.name.endswith((".cppm", ".ccm", ".cxxm", ".c++m"))
+        return by_name or self.language == "c++-module"
 
     @property
     def is_forced_include(self) -> bool:
@@ -129,7 +135,7 @@ class Command:
 
     def definitions(self) -> bytes:
         """The text of the options that define macros."""
-        defining = (each for each in self.arguments if each.name.startswith(("-D", "--define-macro")))
+        defining = (each for each in self.arguments if each.name.startswith(_DEFINES))
         return os.fsencode("\n".join(each.value for each in defining))
 
     def words(self, arguments: list[Argument] | None = None) -> list[str]:
@@ -149,7 +155,7 @@ class Command:
             for each in self.arguments
             if not each.language and each.name not in unwanted and not each.name.startswith(_LTO)
             if not (self.links and each.name.startswith(_FOR_THE_LINKER))
-            if not (is_preprocessed and each.is_forced_include)
+            if not (is_preprocessed and (each.is_forced_include or each.name.startswith((*_DEFINES, "-M"))))
             for word in each.words
         ]
 

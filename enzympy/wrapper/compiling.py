@@ -6,12 +6,21 @@ import sys
 from enzympy.wrapper.command import Argument, Command
 from enzympy.wrapper.elf import FROM_CLANG, Carried, ObjectFile, names_our_symbols
 from enzympy.wrapper.headers import IGNORING_ATTRIBUTES, Trial, inspect, respelled
-from enzympy.wrapper.toolchain import Toolchain, if_used, read_file
+from enzympy.wrapper.toolchain import Failed, Toolchain, if_used, read_file
 
 _KEEP_IR = (
     *("-Xclang", "-fembed-bitcode=bitcode"),  # Clang embeds it before it runs any pass.
     *("-Xclang", "-opt-record-format", "-Xclang", "yaml"),  # Alone, this only keeps source positions in it.
     "-fno-discard-value-names",
+)
+_ONLY_IR = (
+    "-S",
+    "-emit-llvm",
+    "-Xclang",
+    "-disable-llvm-passes",
+    "-w",
+    "-Qunused-arguments",
+    "-fno-color-diagnostics",
 )
 _WRITE_BESIDE_THE_OBJECT = ("--coverage", "-ftest-coverage", "-gsplit-dwarf", "-ftime-trace", "-fstack-usage")
 
@@ -42,6 +51,8 @@ class Compilation:
         """`target` is the file that the user's command makes of the source, unless it links."""
         self.toolchain, self.command, self.source, self.target = toolchain, command, source, target
         self._words = [*command.compile_options(), *self._dependency_options(), *source.spelled()]
+        self._marked: list[str] = []
+        """The words for a copy of the source that shows which declarations have attributes."""
         self._stdin = {}
         if source.name == "-":
             self._stdin[0] = toolchain.scratch("stdin", respelled(sys.stdin.buffer.read()))
@@ -100,18 +111,45 @@ class Compilation:
         else:  # Only in ELF files can we find the IR, and leave it for the link.
             bitcode = self._quietly(["-c", "-emit-llvm", "-Xclang", "-disable-llvm-passes"])
             content = content if names_our_symbols(bitcode) else self._quietly(["-c"])
-        return content, Carried(bitcode, command.code_options(), command.settings)
+        return content, Carried(bitcode, command.code_options(), command.settings, self._registrations())
+
+    def _registrations(self) -> str:
+        if not self._marked:
+            return ""
+        from enzympy.wrapper.attributes import registrations
+
+        output, log = self.toolchain.scratch("marked.ll"), self.toolchain.scratch("log")
+        words = [*self.command.compile_options(is_preprocessed=True), *self._marked, *_ONLY_IR, "-o", output]
+        if self.toolchain.attempt(words, {2: log}):
+            place, _, reason = os.fsdecode(read_file(log)).partition(": error: ")
+            if "section" not in reason.partition("\n")[0]:
+                raise Failed.because(f"cannot find what Enzyme's attributes apply to: {reason.strip()}")
+            place = place.rpartition("\n")[2]
+            hint = "to stop the derivative of a value, pass it through `__enzyme_ignore_derivatives`"
+            raise Failed.because(f"{place}: only functions and globals take Enzyme's attributes", hint)
+        return registrations(os.fsdecode(read_file(output)))
 
     def _preprocessed(self) -> list[str] | None:
-        """The words for a preprocessed copy of the source, if attributes turn up in it."""
+        """The words for a preprocessed copy of the source, if more attributes turn up in it."""
         output, log = self.toolchain.scratch("preprocessed", b""), self.toolchain.scratch("log")
-        if self.toolchain.attempt([*self._words, "-E", "-w", "-o", output], self._stdin | {2: log}):
+        if self.source.name.endswith((".i", ".ii")):  # Clang would write nothing.
+            output = self.source.name
+        elif self.toolchain.attempt([*self._words, "-E", "-w", "-o", output], self._stdin | {2: log}):
             return None
-        if (translated := respelled(text := read_file(output))) == text:
-            return None
+        from enzympy.wrapper.attributes import as_sections, translate_preprocessed
+
         name, language = self.source.name, self.source.language
-        is_c = language == "c" or (language == "none" and name.endswith(".c"))
-        return ["-x", "none", self.toolchain.scratch(_stem(name) + (".i" if is_c else ".ii"), translated)]
+        is_c = language == "c" or (language == "none" and name.endswith((".c", ".i")))
+        # Zig passes no target to clang for a file that is named as preprocessed.
+        suffix = ((".cpp", ".c") if self.toolchain.is_zig else (".ii", ".i"))[is_c]
+
+        def words_for(text: bytes) -> list[str]:
+            return ["-undef", "-x", "none", self.toolchain.scratch(_stem(name) + suffix, text)]
+
+        translated = translate_preprocessed(text := read_file(output))
+        if (marked := as_sections(translated)) != translated:
+            self._marked = words_for(marked)
+        return words_for(translated) if translated != text else None
 
     def _place_for_object(self) -> str:
         """Clang names other files after it, such as those for coverage and for split debug information."""

@@ -22,9 +22,11 @@ def names_our_symbols(content: bytes) -> bool:
 class Carried:
     """What it takes to compile an object file again."""
 
-    def __init__(self, bitcode: bytes, options: list[str], settings: list[str], state: str = "done") -> None:
+    def __init__(self, bitcode: bytes, options: list[str], settings: list[str], added: str = "") -> None:
         self.bitcode, self.options, self.settings = bitcode, options, settings
-        self.state = state
+        self.added = added
+        """IR for what the source says about declarations, where clang has lost it."""
+        self.state = "done"
         """`pending` if its requests are left for the link, `open` if they may need more, else `done`."""
 
     @property
@@ -82,8 +84,10 @@ class ObjectFile:
         bitcode, notes = self.section(IR), os.fsdecode(self.section(NOTES)).split("\0")
         if notes[0] != self._seal(bitcode):
             return None
-        end = notes.index("", 2)
-        return Carried(bitcode, notes[end + 1 :], notes[2:end], notes[1])
+        end = notes.index("", 3)
+        carried = Carried(bitcode, notes[end + 1 :], notes[3:end], notes[2])
+        carried.state = notes[1]
+        return carried
 
     def carrying(self, carried: Carried) -> bytes:
         """The file with our sections. Under clang's name for it, `ar` and `nm` would read the IR instead."""
@@ -93,7 +97,14 @@ class ObjectFile:
             content.extend(data)
             return [len(content) - len(data), len(data)]
 
-        notes = [self._seal(carried.bitcode), carried.state, *carried.settings, "", *carried.options]
+        notes = [
+            self._seal(carried.bitcode),
+            carried.state,
+            carried.added,
+            *carried.settings,
+            "",
+            *carried.options,
+        ]
         sections, names = [each.copy() for each in self._sections], self._bytes(self._names)
         for name, data in ((IR, carried.bitcode), (NOTES, os.fsencode("\0".join(notes)))):
             if name == IR and (existing := self._find(FROM_CLANG)):

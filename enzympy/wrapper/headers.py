@@ -4,7 +4,7 @@ import os
 import sys
 
 from enzympy.wrapper.command import NOT_PRECOMPILED, PRECOMPILED_SUFFIXES, Command
-from enzympy.wrapper.toolchain import Failed, Toolchain, if_used, read_file
+from enzympy.wrapper.toolchain import INCLUDE, Failed, Toolchain, if_used, read_file
 
 IGNORING_ATTRIBUTES = "-Wno-unknown-attributes"
 
@@ -46,7 +46,7 @@ def _meant_by(label: str) -> list[str]:
 def inspect(toolchain: Toolchain, paths: list[str], text: bytes = b"") -> tuple[list[str], bool]:
     """Options that make clang read Enzyme's attributes in a spelling that it knows.
 
-    Also whether the preprocessor may put together more of them, from the files or from this text.
+    Also whether the preprocessor may make any of the files or from this text.
     """
     options, may_hide = [], _may_hide(text)
     for path in dict.fromkeys(paths):
@@ -55,7 +55,7 @@ def inspect(toolchain: Toolchain, paths: list[str], text: bytes = b"") -> tuple[
             continue
         if (translated := respelled(text := read_file(path))) != text:
             options += ["-Xclang", "-remap-file", "-Xclang", f"{path};{toolchain.scratch(path, translated)}"]
-        may_hide |= _may_hide(translated)
+        may_hide |= not path.startswith(INCLUDE) and _may_hide(translated)
     return options, may_hide
 
 
@@ -68,11 +68,18 @@ def respelled(source: bytes) -> bytes:
 
 
 def _may_hide(source: bytes) -> bool:
-    if b"enzyme" not in source:
+    if b"enzyme" not in source and b"ENZYMPY" not in source:
         return False
     from enzympy.wrapper.attributes import FRAGMENT
 
     return bool(FRAGMENT.search(source))
+
+
+def refuse_attributes_in_modules(command: Command) -> None:
+    for name in (each.name for each in command.inputs if each.is_module and os.path.isfile(each.name)):
+        if respelled(text := read_file(name)) != text:
+            reason = f"{name} is a C++ module, which would lose Enzyme's attributes and registrations"
+            raise Failed.because(reason, "move them to a header or to an ordinary source file")
 
 
 def precompile(toolchain: Toolchain, command: Command) -> None:

@@ -5,11 +5,11 @@ import sys
 
 SETTING = "ENZYMPY_CLANG"
 _VERSIONS = range(22, 14, -1)
-_INCLUDE = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "include")
+INCLUDE = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "include")
 # The plug-in defines these, and programs test them to find out whether they are being differentiated.
 _MACROS = ("-DENZYME_VERSION_MAJOR=0", "-DENZYME_VERSION_MINOR=0", "-DENZYME_VERSION_PATCH=79", "-DENZYMPY=1")
 # Unasked, zig turns on a sanitizer, the host's features and debug information.
-_PLAIN_ZIG = ("-fno-sanitize=undefined", "-mcpu=baseline", "-g0", "-Qunused-arguments")
+_PLAIN_ZIG = ("-fno-sanitize=undefined", "-mcpu=baseline", "-Qunused-arguments")
 _LONGEST_COMMAND = 100_000
 _SIGPIPE = 13
 """Python ignores it, and a child would inherit that."""
@@ -46,6 +46,7 @@ class Toolchain:
     def __init__(self, is_cxx: bool) -> None:
         chosen = os.environ.get(SETTING)
         clang = None if chosen == "zig" else _named_clang(chosen) if chosen else _clang_on_path()
+        self.is_zig = not clang
         if clang:
             self._driver, self._archiver = [clang, *["--driver-mode=g++"] * is_cxx], ["ar"]
         else:
@@ -77,8 +78,10 @@ class Toolchain:
 
     def attempt(self, words: list[str], redirections: dict[int, str] | None = None) -> int:
         """Run clang, with some of its file descriptors opened on files. Returns its exit status."""
+        if self.is_zig and not any(word.startswith("-g") for word in words):
+            words = ["-g0", *words]
         return self._spawn(
-            [*self._driver, *if_used(*_MACROS, "-idirafter", _INCLUDE)], words, redirections or {}
+            [*self._driver, *if_used(*_MACROS, "-idirafter", INCLUDE)], words, redirections or {}
         )
 
     def run(self, words: list[str], redirections: dict[int, str] | None = None) -> None:
@@ -117,9 +120,10 @@ def _on_path(name: str) -> list[str]:
 
 
 def _named_clang(name: str) -> str:
-    if found := _on_path(name):
+    found = _on_path(name)
+    if found and "gcc" not in os.path.basename(os.path.realpath(found[0])):
         return found[0]
-    raise Failed.because(f"{SETTING} is `{name}`, which is not a compiler", "set it to a clang, or to `zig`")
+    raise Failed.because(f"{SETTING} is `{name}`, which is not a clang", "set it to a clang, or to `zig`")
 
 
 def _clang_on_path() -> str | None:

@@ -37,7 +37,7 @@ class Unit:
     def text(self) -> str:
         assert self.carried
         try:
-            return read_bitcode(self.carried.bitcode)
+            return read_bitcode(self.carried.bitcode) + self.carried.added
         except LLVMError as error:
             hint = "compile it with a clang from version 15 to 22"
             raise EnzympyError(f"cannot read the IR of {self.name}: {error}", hint=hint) from None
@@ -48,7 +48,9 @@ class Unit:
 
     def mentions(self, pattern: re.Pattern[bytes]) -> bool:
         """A quick test that does not read the IR, and may say yes wrongly."""
-        return bool(self.carried and pattern.search(self.carried.bitcode))
+        return bool(
+            self.carried and any(map(pattern.search, (self.carried.bitcode, self.carried.added.encode())))
+        )
 
 
 def members(path: str, archive: bytes) -> Iterator[tuple[str, bytes]]:

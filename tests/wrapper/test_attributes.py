@@ -78,3 +78,30 @@ def test_coverage_of_a_function_from_another_file(folder):
     script = """enzympy-cc -O2 -fprofile-instr-generate -fcoverage-mapping -c held.c main.c
         enzympy-cc held.o main.o && ./a.out"""
     assert shell(script, folder) == "6\n"
+
+
+@pytest.mark.parametrize("compiler", [CLANGS[0], NEWEST], ids=["oldest", "newest"])
+def test_attributes_on_declarations_alone(compiler, folder):
+    (folder / "defined.c").write_text(
+        "double kept; double same(double x) { return x; }"
+        "double like(double x) { return x; } void keep(double x) { kept = x; }"
+    )
+    (folder / "declared.c").write_text(
+        """__attribute__((enzyme_inactive)) double same(double);
+        double like(double) __attribute__((annotate("enzyme_function_like=log")));
+        extern double kept __attribute__((enzyme_inactive));
+        void keep(double);
+        double held(double x) { keep(x); return same(x) + kept + 3 * like(x); }"""
+    )
+    (folder / "main.c").write_text("double held(double);\n" + MAIN)
+    script = "enzympy-cc -O2 -Werror -c defined.c declared.c main.c && enzympy-cc *.o && ./a.out"
+    assert shell(script, folder, env=environment(compiler)) == "18\n"
+
+
+def test_an_attribute_on_a_local_variable_is_refused(folder):
+    (folder / "main.c").write_text(
+        "\ndouble f(double x) { double y __attribute__((enzyme_inactive)) = x; return y; }"
+    )
+    printed = shell("enzympy-cc -c main.c", folder, status=1)
+    assert "main.c:2:" in printed and "only functions and globals" in printed
+    assert not (folder / "main.o").exists()

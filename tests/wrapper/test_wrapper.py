@@ -144,7 +144,9 @@ def test_a_definition_that_the_linker_bypasses_is_not_differentiated(folder):
         ("enzympy-cc plain.c -o", "argument to `-o` is missing"),
         ("echo @loop > loop; enzympy-cc @loop", "includes itself"),
         ("ENZYMPY_CLANG=no-such-clang enzympy-cc plain.c", "ENZYMPY_CLANG is `no-such-clang`"),
-        ("ENZYMPY_CLANG=enzympy-cc enzympy-cc plain.c", "not a compiler"),
+        ("ENZYMPY_CLANG=enzympy-cc enzympy-cc plain.c", "not a clang"),
+        ("ENZYMPY_CLANG=gcc enzympy-cc plain.c", "not a clang"),
+        ("echo '[[enzyme::inactive]] void f();' > m.cppm; enzympy-c++ -c m.cppm", "m.cppm is a C++ module"),
     ],
 )
 def test_bad_input_gets_a_message(command, message, folder):
