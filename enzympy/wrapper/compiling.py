@@ -171,7 +171,3 @@ class Compilation:
         target = self.command.output or _stem(self.source.name) + ".o"
         file = [] if "-MF" in names else ["-MF", os.path.splitext(target)[0] + ".d"]
         return file + ([] if "-MT" in names or "-MQ" in names else ["-MQ", target])
-
-
-def respellings(toolchain: Toolchain, paths: list[str]) -> list[str]:
-    return inspect(toolchain, paths)[0]
