@@ -32,10 +32,23 @@ def print_rows(name: str, comparisons: dict[int, Comparison]) -> None:
         print("  ".join(cells), flush=True)
 
 
+def build_for_busy_machine(folder: Path) -> None:
+    """The first thread does all the serial work and its share of the rest. It sleeps while it waits."""
+    os.environ["OMP_WAIT_POLICY"] = "passive"
+    source, original = folder / "harness.c", (executables.HERE / "harness.c").read_text()
+    source.write_text(original.replace("CLOCK_MONOTONIC", "CLOCK_THREAD_CPUTIME_ID"))
+    for name, flag in (("derivative", "-UPRIMAL"), ("primal", "-DPRIMAL")):
+        output = folder / f"{name}-harness.o"
+        executables.run(executables.CLANG, "-O2", f"-I{executables.HERE}", flag, "-c", source, "-o", output)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--threads", type=int, default=os.cpu_count(), help="default: one for each core")
     parser.add_argument("--rounds", type=int, default=3, help="processes per measurement (default: 3)")
+    parser.add_argument(
+        "--busy", action="store_true", help="count the first thread's CPU time, not the clock"
+    )
     parser.add_argument("--keep", type=Path, metavar="DIR", help="build here, and leave the files")
     args, all_right = parser.parse_args(), True
     enzyme_peer.install_if_missing()
@@ -43,7 +56,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = (args.keep or Path(scratch)).resolve()
         folder.mkdir(parents=True, exist_ok=True)
-        executables.build_harnesses(folder)
+        (build_for_busy_machine if args.busy else executables.build_harnesses)(folder)
         for program in PROGRAMS:
             built = executables.build(program, folder, executables.TOOLS)
             for size in SIZES:
