@@ -95,6 +95,7 @@ _TABLE: dict[str, Effects] = {
     r"|_ZSt9terminatev|_ZSt\d+__throw_.*|_ZSt21__glibcxx_assert_fail.*|_ZSt11_Hash_bytes.*"
     r"|_ZNSt3__1\d+(__hash_memory|__libcpp_verbose_abort|chrono.*now).*"
     r"|_ZNSt6chrono.*now.*"
+    r"|_R.*3std(3sys12thread_local11destructors.*8register|6thread5local18panic_access_error)"
     r"|.*__rust_no_alloc_shim.*|f90io.*"
     r"|_FortranA(io(Output|EndIo|Set|Enable|Check)|Stop|Pause|ReportFatal|Abort|Exit|CpuTime|SystemClock).*"
     r"|_FortranA(IsContiguous\w*|Size(Dim)?|LboundDim|All|Any|Count|Parity"

@@ -9,9 +9,8 @@ from enzympy.analysis.cfg import Cfg
 from enzympy.diagnostics import Frame
 from enzympy.ir import edit
 from enzympy.ir.builder import Builder
-from enzympy.ir.constants import integer_of
 from enzympy.ir.module import Module
-from enzympy.ir.values import Block, Constant, Function, Instruction, Value
+from enzympy.ir.values import Block, Constant, Function, Instruction
 from enzympy.passes.checkpoints import recursion
 from enzympy.passes.levers.jamming import jam_loops
 from enzympy.passes.locations import Refusal, frames_of
@@ -154,8 +153,6 @@ class Program:
         callee = instruction.operands[-1]
         if isinstance(callee, Constant) and callee.text.startswith("asm") and "~{memory}" not in callee.text:
             return Effects(Role.UNKNOWN, library.ARGUMENTS)
-        if self.module.has_body(instruction.callee) and _only_formats(self.module, instruction.callee):
-            return library.WRITES_ANYTHING
         known = library.effects_of(instruction.callee)
         return known or library.effects_from_attributes(Role.UNKNOWN, self.attributes(instruction))
 
@@ -180,31 +177,6 @@ class Program:
             if frames
             else f"in the derivative of {self.request.function}"
         )
-
-
-def _only_formats(module: Module, name: str) -> bool:
-    """Whether a variadic function just hands its arguments to the likes of `vfprintf`, as loggers do."""
-    function = module.function(name)
-
-    def is_harmless(each: Instruction) -> bool:
-        if each.is_call:
-            effects = library.effects_of(each.callee)
-            is_text = effects in (library.READS_ONLY, library.WRITES_FIRST) and not module.has_body(
-                each.callee
-            )
-            return is_text or each.callee.startswith("llvm.va_")
-        if each.opcode in ("store", "ret", "atomicrmw", "cmpxchg"):  # Counts may leave, but no loaded bits.
-            handed = each.operands[:1] if each.opcode in ("store", "ret") else each.operands[1:]
-            return all(isinstance(value, Constant) or _is_count(value) for value in handed)
-        return True
-
-    return function.variadic and all(map(is_harmless, function.instructions()))
-
-
-def _is_count(value: Value) -> bool:
-    if not isinstance(value, Instruction) or not value.type.is_integer:
-        return False
-    return value.is_call or (value.opcode == "add" and integer_of(value.operands[1]) == 1)
 
 
 def _recovers(pad: Instruction) -> bool:

@@ -176,8 +176,11 @@ def add_bytes(b: Builder, total: Value, term: Value, lanes: Sequence[Lane], wher
 
 
 def looks_like_pointer(b: Builder, word: Value, lowest: int = 1) -> Value:
-    """As a float, a user-space address is subnormal: too small for a derivative to matter."""
-    return b.compare("ult", b.sub(b.bits(word), lowest), (1 << 48) - lowest)
+    """As a float, a user-space address is subnormal, so too small to matter, or it is boxed in a NaN."""
+    bits, exponent = b.bits(word), 0x7FF << 52
+    is_boxed = b.compare("eq", b.binary("and", bits, exponent), exponent)
+    address = b.select(is_boxed, b.binary("and", bits, (1 << 48) - 1), bits)
+    return b.compare("ult", b.sub(address, lowest), (1 << 48) - lowest)
 
 
 def cut(b: Builder, value: Value, lane: Lane) -> Value:

@@ -18,6 +18,30 @@ contains
     write (line, '(f10.3)') f
     print *, trim(line), y
     f = f + product(y) * x(6)
+    f = f + transfer(transfer(x(2), 1_8), f) * sum(transfer(z, y, 4)) + abs(sum(transfer(x(::2), z, 1)))
+    f = f + sum(transfer(z**2, x)) + nested(x, 2)
+  end function
+
+  ! Each level passes on a procedure that sees the variables of that level.
+  recursive real(8) function nested(x, depth, outer) result(total)
+    real(8), intent(in) :: x(:)
+    integer, value :: depth
+    procedure(plain), optional :: outer
+    real(8) :: rate
+    rate = x(depth + 1) * x(6)
+    total = plain(rate)
+    if (depth > 0) total = total + nested(x, depth - 1, wave)
+    if (present(outer)) total = total * outer(x(5))
+  contains
+    real(8) function wave(t)
+      real(8), intent(in) :: t
+      wave = cos(rate * t + x(4))
+    end function
+  end function
+
+  real(8) function plain(t)
+    real(8), intent(in) :: t
+    plain = exp(t)
   end function
 end module
 

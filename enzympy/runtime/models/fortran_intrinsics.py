@@ -310,6 +310,19 @@ def _unpack(b: Builder, original: Original, result: Value, source: Value, mask: 
             unpacked.put(index, vector.at(so_far))
 
 
+def _transfer(
+    b: Builder, original: Original, result: Value, source: Value, mold: Value, *rest: Value
+) -> None:
+    array, like, sized = Array(b, source), Array(b, mold), original.name.endswith("Size")
+    length, is_array = b.mul(array.count, array.size), b.compare("ne", like.rank, 0)
+    covering = b.binary("udiv", b.add(length, b.sub(like.size, 1)), b.intrinsic("umax", like.size, 1))
+    count = b.intrinsic("smax", rest[-1], 0) if sized else b.select(is_array, covering, ONE)
+    made = like.describe_as(result, ONE if sized else b.resize(is_array, I64)).allocate([count])
+    packed = Storage(array, array.count).gather(array)
+    b.copy(made.base, packed.base, b.intrinsic("umin", length, b.mul(count, like.size)))
+    packed.free()
+
+
 MODELS: dict[str, Model] = {
     "_FortranA((Sum|Product|Maxval|Minval)Real|Norm2_|Cpp(Sum|Product)Complex)[48]": _reduce,
     "_FortranA(Sum|Product|Maxval|Minval|Norm2)Dim": _reduce_along,
@@ -321,4 +334,5 @@ MODELS: dict[str, Model] = {
     "_FortranA(C|Eo)shift(Vector)?": _shift,
     "_FortranAPack": _pack,
     "_FortranAUnpack": _unpack,
+    "_FortranATransfer(Size)?": _transfer,
 }
