@@ -48,6 +48,22 @@ double tagged_pointers(const double *x, int n) {
   return result;
 }
 
+#define QUIET_NAN 0x7ffc000000000000ull
+
+typedef union { double number; uint64_t bits; } Value;
+
+// A value is a number, or a NaN that holds the address of two more.
+static double evaluate(const Value *value) {
+  if ((value->bits & QUIET_NAN) != QUIET_NAN) return value->number;
+  const Value *pair = (const Value *)(value->bits & ~QUIET_NAN);
+  return sin(evaluate(pair)) * evaluate(pair + 1);
+}
+
+double boxed_in_nans(const double *x, int n) {
+  Value inner[] = {{x[0]}, {2 * x[1]}}, outer[] = {{.bits = QUIET_NAN | (uintptr_t)inner}, {x[2]}};
+  return evaluate(&(Value){.bits = QUIET_NAN | (uintptr_t)outer}) + evaluate((const Value *)x + n - 1);
+}
+
 static _Alignas(16) char pool[1024];
 static size_t used;
 
@@ -108,6 +124,7 @@ double header_before_elements(const double *x, int n) {
 }
 
 int main(void) {
-  return CHECK(boxed, 0.3, 0.5, 0.9) | CHECK(tagged_pointers, 0.3, 0.5, 0.9) |
+  return CHECK(boxed, 0.3, 0.5, 0.9) | CHECK(boxed_in_nans, 0.3, 0.5, 0.9) |
+         CHECK(tagged_pointers, 0.3, 0.5, 0.9) |
          CHECK(from_an_arena, 0.3, 0.5, 0.9) | CHECK(header_before_elements, 0.3, 0.5, 0.9);
 }
