@@ -1,5 +1,7 @@
 """Fixtures and hooks for all tests."""
 
+import signal
+
 import pytest
 from lit_runner import LitFile, is_lit_test
 from toolchain import CLANGS
@@ -9,6 +11,10 @@ from toolchain import CLANGS
 def clang(request):
     """Each available clang in turn."""
     return request.param
+
+
+# A shell starts background jobs with interrupts ignored, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):
