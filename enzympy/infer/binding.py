@@ -10,6 +10,7 @@ from enzympy.api.names import demangled
 from enzympy.diagnostics import EnzympyError
 from enzympy.driver.suggest import did_you_mean
 from enzympy.infer.data import as_array
+from enzympy.infer.trial import Extent, Trial
 from enzympy.ir import types
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import number, poison
@@ -48,36 +49,63 @@ class Binder:
         self.module, self._data = module, data
         self.arrays: dict[str, NDArray[Any]] = {}
         """The memory of the symbols that the module now imports."""
+        self.extents: dict[str, Extent] = {}
+        self._unshaped: dict[str, str] = {}
+        """By symbol, the names of the arrays whose extents the model does not state."""
+        self._blank: dict[str, str] = {}
+        """The same for variables without a value, which the data lacks and the model may fill."""
         self.unused = dict.fromkeys(data)
         self._shaped: dict[str, _Shaped] = {}
         entry_calls.replace_all(module, SHAPE, self._check_shape)
         for name in [name for name in module.symbols if not module.is_function(name)]:
             self._bind_variable(name)
 
-    def _take(self, name: str, element: Type) -> NDArray[Any]:
+    def finish(self, trial: Trial) -> None:
+        """Bind what only the uses in the whole model can explain."""
+        initialisers = self.module.reachable(["llvm.global_ctors"], self.module.symbols.__getitem__)
+        for symbol_name, name in self._blank.items():
+            if trial.only_reads(symbol_name) and symbol_name not in initialisers:
+                self._require(name)
+        for symbol_name, name in self._unshaped.items():
+            known = self.extents.get(symbol_name)
+            element = known.element if known else trial.element_of(symbol_name)
+            if not (element in _DTYPES and trial.sees_all_of(symbol_name)):
+                raise EnzympyError(
+                    f"the model does not show the length and the type of `{name}`",
+                    hint=f"start it with SHAPE({name}, N), or SHAPE({name}, rows, columns)",
+                )
+            if not known:
+                self._provide(symbol_name, name, self._take(name, element), element, "global")
+
+    def _require(self, name: str) -> None:
         if name not in self._data:
             hint = did_you_mean(name, self._data) or (
                 "add it" if self._data else "give it in a JSON file, with --data"
             )
             raise EnzympyError(f"the model needs `{name}`, which the data lacks", hint=hint)
+
+    def _take(self, name: str, element: Type, is_unsigned: bool = False) -> NDArray[Any]:
+        self._require(name)
         if element not in _DTYPES:
             raise EnzympyError(
                 f"`{name}` has the type {element}", hint="data are integers, floats and doubles"
             )
         self.unused.pop(name, None)
-        return as_array(name, self._data[name], _DTYPES[element])
+        return as_array(
+            name, self._data[name], np.dtype(f"u{element.size}") if is_unsigned else _DTYPES[element]
+        )
 
     def _check_shape(self, b: Builder, call: Instruction) -> Value:
         """The extents may be computed, so they are compared when the model runs."""
         label, *facts = call.arguments
         name = (tracing.string_of(self.module, tracing.origins(label)[0]) or "").lstrip("*")
-        size, is_integer = [*(tracing.constant_of(self.module, each) for each in facts[:2]), None, None][:2]
+        size, kind = [*(tracing.constant_of(self.module, each) for each in facts[:2]), None, None][:2]
         if not (name and size and facts[2:] and all(each.type.is_integer for each in facts)):
             raise Refusal(
                 "SHAPE needs an array and then integers", at=call, hint="write it as in SHAPE(x, N, K)"
             )
-        element = types.integer(8 * size) if is_integer else {4: FLOAT, 8: DOUBLE}.get(size, types.FP80)
-        values = self._take(name, element)
+        element = types.integer(8 * size) if kind else {4: FLOAT, 8: DOUBLE}.get(size, types.FP80)
+        values = self._take(name, element, is_unsigned=kind == 2)
         self._shaped[name] = _Shaped(element, values)
         # An empty array does not show its inner extents.
         shown = facts[2:][: values.ndim] if values.size == 0 else facts[2:]
@@ -101,22 +129,22 @@ class Binder:
             raise _misfit(name, value, "needs a single number")
         return number(type_, value.item())
 
-    def _import(self, values: NDArray[Any], element: Type, kind: str, room: int = 0) -> str:
-        name = f"enzympy.data.{len(self.arrays)}"
-        self.arrays[name] = np.zeros(max(values.size, room, 1), values.dtype)
-        self.arrays[name][: values.size] = values.ravel()
-        self.module.symbols[name] = (
-            f"@{name} = external {kind} {types.array(self.arrays[name].size, element)}"
-        )
-        return name
+    def _new_symbol(self, name: str, is_shaped: bool) -> str:
+        imported = self.module.fresh_name("enzympy.data")
+        self.module.symbols[imported] = f"@{imported} = external global [0 x i8]"
+        if not is_shaped:
+            self._require(name)
+            self._unshaped[imported] = name
+        return imported
 
-    def _with_shape(self, name: str) -> _Shaped:
-        if name not in self._shaped:
-            raise EnzympyError(
-                f"the model does not say how long `{name}` is",
-                hint=f"start it with SHAPE({name}, N), or SHAPE({name}, rows, columns)",
-            )
-        return self._shaped[name]
+    def _provide(
+        self, imported: str, name: str, values: NDArray[Any], element: Type, kind: str, room: int = 0
+    ) -> None:
+        count = max(values.size, room)
+        self.extents[imported] = Extent(name, element, count, imported in self._unshaped)
+        self.arrays[imported] = array = np.zeros(max(count, 1), values.dtype)
+        array[: values.size] = values.ravel()
+        self.module.symbols[imported] = f"@{imported} = external {kind} {types.array(array.size, element)}"
 
     def _bind_variable(self, symbol_name: str) -> None:
         module, variable = self.module, self.module.variable(symbol_name)
@@ -124,16 +152,14 @@ class Binder:
         while isinstance(element, ArrayType):
             extents, element = [*extents, element.count], element.element
         if name not in self._data and name not in self._shaped:
-            is_blank = not variable.content or (
-                _is_zero(variable.content) and self._is_only_read(symbol_name)
-            )
             is_ours = name.startswith(("_", ".", "enzym", "llvm.")) or "private" in variable.prefix
-            if (
-                is_ours
-                or element not in _DTYPES
-                or not is_blank
-                or (variable.content and variable.kind == "constant")
-            ):
+            if is_ours or element not in _DTYPES:
+                return
+            if variable.content:
+                if variable.kind != "constant" and _is_zero(variable.content):
+                    if self._is_only_read(symbol_name):
+                        self._require(name)
+                    self._blank[symbol_name] = name
                 return
         if variable.content and variable.kind == "constant":
             hint = "declare it `extern` without a value, or take it out of the data"
@@ -144,14 +170,15 @@ class Binder:
             module.symbols[symbol_name] = f"{symbol(symbol_name, PTR).text} = internal {kind} {value!r}"
             return
         room = int(np.prod(extents))
-        values = (
-            self._with_shape(name).values if name in self._shaped or not room else self._take(name, element)
-        )
+        values = self._shaped[name].values if name in self._shaped else self._take(name, element)
         if name in self._shaped and (0 < room < values.size or values.shape[1:] != tuple(extents[1:]) != ()):
             raise _misfit(name, values, f"has room for {extents}")
-        if name not in self._shaped and values.shape != tuple(extents):
-            raise _misfit(name, values, f"needs {extents}")
-        renames = {symbol_name: self._import(values, element, kind, room)}
+        wanted = (extents[0] or len(np.atleast_1d(values)), *extents[1:])
+        if name not in self._shaped and values.shape != wanted and (room or extents[1:]):
+            raise _misfit(name, values, f"needs {list(wanted)}")
+        imported = self._new_symbol(name, is_shaped=bool(room) or name in self._shaped)
+        self._provide(imported, name, values, element, kind, room)
+        renames = {symbol_name: imported}
         del module.symbols[symbol_name]
         for user, text in module.symbols.items():
             module.symbols[user] = rename_symbols(text, renames) if symbol_name in text else text
@@ -182,8 +209,11 @@ class Binder:
             )
         if parameter.type is not PTR:
             return self._scalar(parameter.name, parameter.type)
-        shaped = self._with_shape(parameter.name)
-        return symbol(self._import(shaped.values, shaped.element, "global"), PTR)
+        shaped = self._shaped.get(parameter.name)
+        imported = self._new_symbol(parameter.name, is_shaped=bool(shaped))
+        if shaped:
+            self._provide(imported, parameter.name, shaped.values, shaped.element, "global")
+        return symbol(imported, PTR)
 
 
 def _described(shape: tuple[int, ...]) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 from enzympy.api.names import demangled, find_function
 from enzympy.diagnostics import EnzympyError
 from enzympy.infer.binding import Binder
+from enzympy.infer.trial import Trial
 from enzympy.ir.builder import start_function
 from enzympy.ir.constants import number
 from enzympy.ir.module import Module, references
@@ -138,6 +139,9 @@ def _define_entries(
             arguments.append(number(function.parameters[1].type, dimension))
         arguments += map(binder.argument, function.parameters[2 * len(arguments) :])
         model = density.with_arguments(c, generative, model, arguments)
+        trial = Trial(c, generative, model, draws=method == "mh")
+        binder.finish(trial)
+        trial.emit(c, binder.extents)
         if method != "mh":
             return chains.start(c, density.new_model(c, generative, model, []), settings)
         run = metropolis.Run.new(c)

@@ -69,13 +69,16 @@ def as_array(name: str, value: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
 
     if dtype == np.float64 and set(map(type, level)) == {float}:  # The usual case, and the only large one.
         return np.array(level).reshape(shape)
-    is_integer = dtype.kind == "i"
+    is_integer = dtype.kind in "iu"
     low, high = (np.iinfo(dtype).min, np.iinfo(dtype).max) if is_integer else (0, float(np.finfo(dtype).max))
     for index, each in enumerate(level):
         is_number = isinstance(each, int | float | np.integer | np.floating | np.bool_)
         if is_integer and not (is_number and low <= each <= high and each == int(each)):
             raise refusal(
-                index, f"an integer from {low} to {high}" if is_number and abs(each) > high else "an integer"
+                index,
+                f"an integer from {low} to {high}"
+                if is_number and (each < low or each > high)
+                else "an integer",
             )
         if not is_number and not (isinstance(each, str) and each.lower() in _SPELLED):
             raise refusal(index, "a number")

@@ -135,6 +135,15 @@ class Posterior(Mapping[str, Array]):
                 f"the chains disagree about {_listed(names)} (R-hat is above {MOST_R_HAT}), so they may "
                 "not have converged; run them for longer, and look for several modes"
             )
+        if (
+            self.method == "mh"
+            and len(self.chains) > 1
+            and (np.intersect1d(*self._draws[:2, :, 0]) % 1).any()
+        ):
+            found.append(
+                "the chains drew the same random numbers, so they are not independent; let your samplers "
+                "draw from enzympy_random_uniform, rand or drand48, which follow the seed"
+            )
         least = LEAST_ESS_PER_CHAIN * len(self.chains)
         if names := [name for name, row in summary.items() if row.ess_bulk < least or row.ess_tail < least]:
             found.append(

@@ -28,7 +28,7 @@ from enzympy.runtime.inference.layout import Cache, Model
 from enzympy.runtime.inference.traces import Kind
 
 
-def _constrain(c: Code, site: Site, z: Term) -> tuple[Value, Term]:
+def constrain(c: Code, site: Site, z: Term) -> tuple[Value, Term]:
     """The value at a coordinate, and the logarithm of its derivative."""
     if not isinstance(site.type, NumberType):
         return zero(site.type), c.term(0.0)  # It counts as discrete, and is refused as that.
@@ -57,10 +57,10 @@ class _Density(Version):
             index = c.term(c.load(I64, cursor))
             _stop_if_changed(c, ~(index < c.term(dimension)), model)
             c.store((index + 1).value, cursor)
-            value, log_slope = _constrain(c, site, Reals(c, position)[index])
+            value, log_slope = constrain(c, site, Reals(c, position)[index])
             if site.low or site.high:
                 Reals(c, total)[0] += log_slope
-            site = site._replace(is_restricted=False)
+            site = site._replace(low=None, high=None)
         if site.density:
             Reals(c, total)[0] += site.score(c, value)
         return value
@@ -82,7 +82,7 @@ class _Report(Version):
     extra = (PTR,)
 
     def at_site(self, c: Code, site: Site, extra: Sequence[Value]) -> Value:
-        value = site.value or _constrain(c, site, layout.next_coordinate(c, extra[0]))[0]
+        value = site.value or constrain(c, site, layout.next_coordinate(c, extra[0]))[0]
         if site.kind is not Kind.OBSERVATION:
             layout.report(c, extra[0], site.address, as_number(c, value))
         return value
@@ -95,7 +95,7 @@ class _Inspection(Version):
     extra = (PTR, I64)
 
     def at_site(self, c: Code, site: Site, extra: Sequence[Value]) -> Value:
-        value = site.value or _constrain(c, site, layout.next_coordinate(c, extra[0]))[0]
+        value = site.value or constrain(c, site, layout.next_coordinate(c, extra[0]))[0]
         score = site.score(c, value) if isinstance(site.type, NumberType) or site.value else 0.0
         layout.inspect(c, *extra, site.kind, site.address, as_number(c, value), score, site.is_discrete)
         return value

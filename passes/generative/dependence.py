@@ -11,8 +11,8 @@ from collections.abc import Hashable
 from enzympy.analysis.cfg import Cfg, reach
 from enzympy.ir.module import Module
 from enzympy.ir.types import VOID
-from enzympy.ir.values import Block, Expression, Function, Instruction, Symbol, Value
-from enzympy.passes.generative.flattening import FORMATS, consumers, is_kept_local, role_of
+from enzympy.ir.values import Block, Function, Instruction, Symbol, Value
+from enzympy.passes.generative.flattening import FORMATS, consumers, is_kept_local, role_of, roots
 from enzympy.rules import library
 from enzympy.rules.library import Role
 
@@ -70,13 +70,9 @@ class Dependence:
 
     def _memory(self, pointer: Value) -> list[Hashable]:
         """What a pointer may lead into. Constants are left out."""
-        found, pending = list[Hashable](), [pointer]
-        for each in pending:
-            step = each.instruction if isinstance(each, Expression) else each
-            if isinstance(step, Instruction) and step.opcode in ("getelementptr", "phi", "select", "freeze"):
-                sources = step.operands[:1] if step.opcode == "getelementptr" else step.operands
-                pending += [source for source in sources if source.type.is_pointer and source not in pending]
-            elif each in self._owners:
+        found = list[Hashable]()
+        for each in roots(pointer):
+            if each in self._owners:
                 found += self._owners[each]
             elif not (isinstance(each, Symbol) and self._is_constant(each.name)):
                 found.append(_ALWAYS if each is self._position else _OUTSIDE)

@@ -10,7 +10,7 @@ from enzympy.ir.constants import float_of, integer_of
 from enzympy.ir.module import Module
 from enzympy.ir.parser import symbol
 from enzympy.ir.types import I8, PTR
-from enzympy.ir.values import Function, Instruction, Value
+from enzympy.ir.values import Expression, Function, Instruction, Value
 from enzympy.llvm.optimize import canonicalize, run_passes
 from enzympy.passes import linking
 from enzympy.passes.calls import entry_calls
@@ -24,7 +24,7 @@ from enzympy.rules.library import Role
 STACK_BYTES = 1 << 18
 """How much of a model's heap may move to the stack."""
 FORMATS = re.compile(r"(__)?sn?printf(_chk)?|enzympy\.traces\.indexed")
-_DERIVES = ("getelementptr", "phi", "select", "bitcast", "freeze")
+DERIVES = ("getelementptr", "phi", "select", "bitcast", "freeze")
 
 
 def role_of(call: Instruction) -> Role | None:
@@ -36,14 +36,28 @@ def derived(pointer: Value) -> list[Value]:
     """A pointer, and all that are computed from it."""
     found = [pointer]
     for each in found:
-        found += [user for user in each.users if user.opcode in _DERIVES and user not in found]
+        found += [user for user in each.users if user.opcode in DERIVES and user not in found]
+    return found
+
+
+def roots(pointer: Value) -> list[Value]:
+    """All that a pointer may be computed from."""
+    found, pending = list[Value](), [pointer]
+    for each in pending:
+        step = each.instruction if isinstance(each, Expression) else each
+        if isinstance(step, Instruction) and step.opcode in DERIVES:
+            pending += [
+                source for source in step.operands if source.type.is_pointer and source not in pending
+            ]
+        else:
+            found.append(each)
     return found
 
 
 def consumers(pointer: Value) -> Iterator[tuple[Instruction, int]]:
     """What is done with a pointer in the end: each instruction, with the place of the operand."""
     for each in derived(pointer):
-        for user in (user for user in each.users if user.opcode not in (*_DERIVES, "icmp")):
+        for user in (user for user in each.users if user.opcode not in (*DERIVES, "icmp")):
             yield from ((user, place) for place, operand in enumerate(user.operands) if operand is each)
 
 

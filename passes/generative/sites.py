@@ -51,8 +51,6 @@ class Site(NamedTuple):
     low: Value | None = None
     high: Value | None = None
     is_discrete: bool = False
-    is_restricted: bool = False
-    """The site itself gives a support, which may be narrower than that of its density."""
 
     @property
     def operands(self) -> list[Value]:
@@ -75,9 +73,9 @@ class Site(NamedTuple):
         if not self.density:
             return c.term(0.0)
         score = c.convert(c.term(call_function(c, self.density, [*self.parameters, value])), DOUBLE)
-        if self.is_restricted and self.low:
+        if self.low:
             score = score.where(as_number(c, value) < c.term(self.low), -math.inf)
-        if self.is_restricted and self.high:
+        if self.high:
             score = score.where(as_number(c, value) > c.term(self.high), -math.inf)
         return score
 
@@ -179,7 +177,7 @@ def read_site(b: Builder, call: Instruction, supports: dict[str, str]) -> Site:
     if density.name in supports:
         site = _bounded(b, site, *_read_annotation(density, supports[density.name], site.parameters))
     for marker, operands in marked:
-        site = _bounded(b, site, marker.removeprefix("enzyme_"), operands)._replace(is_restricted=True)
+        site = _bounded(b, site, marker.removeprefix("enzyme_"), operands)
     return site
 
 

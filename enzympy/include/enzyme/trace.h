@@ -28,10 +28,12 @@ double __enzyme_record(const char *address, double value);
 const char *__enzyme_address(const char *name, ...);
 #define AT __enzyme_address
 
-/* SHAPE(x, rows, columns) tells enzympy-infer what the data must hold for a pointer or an unsized array. */
-void __enzyme_shape(const char *name, int element_bytes, int is_integer, ...);
+/* SHAPE(x, rows, columns) tells enzympy-infer what the data must hold for a pointer or an unsized array.
+ * The kind of its elements is 0 for floats, 1 for signed integers and 2 for unsigned ones. */
+void __enzyme_shape(const char *name, int element_bytes, int kind, ...);
+#define ENZYMPY_KIND(type) (((type)0.5 != 0.5) + ((type)-1 > (type)0))
 #define SHAPE(array, ...) \
-  __enzyme_shape(#array, sizeof *(array), (__typeof__(*(array)))0.5 == 0, __VA_ARGS__)
+  __enzyme_shape(#array, sizeof *(array), ENZYMPY_KIND(__typeof__(*(array))), __VA_ARGS__)
 
 /* Supports. Put one after the parameters of a site; those of the second row are followed by their bounds. */
 extern int enzyme_real, enzyme_positive, enzyme_unit_interval, enzyme_discrete;

@@ -54,13 +54,13 @@ def regenerate(c: Code, run: Run, state: Random, trace: Trace, old: Trace, selec
 def step(c: Code, run: Run, state: Random, trace: Trace, selection: Pointer) -> Flag:
     """Returns whether it was accepted. The scores are renewed first, as values or arguments may be new."""
     regenerate(c, run, state, trace, trace, None)
-    return _propose(c, run, state, trace, selection)
+    return _propose(c, run, state, trace, trace, selection)
 
 
 @routine
-def _propose(c: Code, run: Run, state: Random, trace: Trace, selection: Pointer) -> Flag:
+def _propose(c: Code, run: Run, state: Random, trace: Trace, kept: Trace, selection: Pointer) -> Flag:
     proposal = Trace.on_stack(c)
-    weight = regenerate(c, run, state, proposal, trace, selection)
+    weight = regenerate(c, run, state, proposal, kept, selection)
     log_odds = run.change + traces.total(c, proposal, True) - traces.total(c, trace, True)
     is_stuck = ~(traces.weight(c, trace) > -math.inf)
     accepted = (weight > -math.inf) & (is_stuck | (random.uniform(c, state).log() < log_odds))
@@ -113,7 +113,9 @@ def advance(c: Code, chain: Chain, count: Int, rows: Reals) -> None:
     with c.each(count):
         accepted = Variable(c, 0.0)
         with traces.entries(c, model.sites) as site, c.if_(site.kind.equals(Kind.SAMPLE)):
-            accepted.now += c.convert(_propose(c, run, model.random, trace, site.address), DOUBLE)
+            accepted.now += c.convert(_propose(c, run, model.random, trace, trace, site.address), DOUBLE)
+        # Then all at once, for modes that no change of a single site connects.
+        _propose(c, run, model.random, trace, None, None)
         with c.if_(~(chain.iteration < chain.settings.warmup)):
             cells = Reals.at(row.now)
             cells[0], cells[1] = traces.weight(c, trace), accepted.now / c.convert(model.dimension, DOUBLE)
