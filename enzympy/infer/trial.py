@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from enzympy.ir.constants import number
 from enzympy.ir.module import references
-from enzympy.ir.types import I64, PTR, VOID, Type
+from enzympy.ir.types import I64, PTR, VOID, Type, VectorType
 from enzympy.ir.values import Function, Instruction, Symbol, Value
 from enzympy.passes import locations
 from enzympy.passes.generative.density import constrain
@@ -109,7 +109,7 @@ class Trial:
     def element_of(self, name: str) -> Type | None:
         """The one type that a global is read as. A copy, which may go through an integer, shows none."""
         types = {
-            each.type
+            each.type.element if isinstance(each.type, VectorType) else each.type
             for each, *_ in self._accesses[name]
             if each.opcode == "load"
             and (each.type.is_float or any(use.opcode not in ("store", "bitcast") for use in each.users))

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from probabilistic import compile_to_ir
 
 from enzympy.diagnostics import EnzympyError
 from enzympy.infer import infer
@@ -52,6 +53,18 @@ def test_a_pointer_that_is_passed_on_needs_its_shape(tmp_path):
     void model(const double *y) { observe_normal("y", y[0] + dasum_(y), sample_normal("mean", 0, 1), 1); }"""
     with pytest.raises(EnzympyError, match="does not show the length and the type of `y`"):
         infer(written(tmp_path, text), data={"y": [1]})
+
+
+def test_a_pointer_that_is_read_in_vectors(tmp_path):
+    text = """void model(int n, const int *y) {
+      int sum = 0;
+      for (int i = 0; i < n; i++) sum += y[i];
+      observe_normal("y", sum, sample_normal("mean", 0, 1e4), 1);
+    }"""
+    ir = compile_to_ir(written(tmp_path, text), tmp_path, "-O3", "-fno-discard-value-names")
+    assert "load <4 x i32>" in ir.read_text()
+    run = infer(ir, data={"n": 21, "y": np.arange(21)}, seed=1)
+    assert run["mean"].mean() == pytest.approx(210, abs=0.2)
 
 
 def test_metropolis_crosses_between_modes(tmp_path):
