@@ -104,11 +104,13 @@ _TABLE: dict[str, Effects] = {
     r"|(Exponent|Floor|Ceiling|Nint)\d+_\d+|(CharacterCompareScalar|LenTrim|Index|Scan|Verify)\d)"
     r"|enzympy\.(capacity|fail(\.if)?|merge\.i\d+|tape\.(open|close))"
     r"|llvm\.(dbg|lifetime|invariant|assume|prefetch|(debug|ubsan)?trap|stack(save|restore)|donothing|sideeffect"
+    r"|[us](add|sub)\.sat|[us]mul\.with\.overflow|ctlz|cttz|ctpop|va_end"
     r"|experimental\.noalias|var\.annotation|annotation|codeview|fake\.use|eh\.typeid|is\.fpclass|fpto[su]i"
     r"|experimental\.constrained\.(fcmps?|fpto[su]i)|aarch64\.neon\.(fcvt[zamnp][su]|facg[et])"
     r"|x86\.\w+\.((mask\.)?cmp|u?comi\w+|p?movmskb?|cvtt?\.?[ps][sd]2\.?(si|dq)\w*|[vp]test\w+))"
     r"(\..*)?": READS_ONLY,
     r"(__)?v?sn?printf(_chk)?|st[rp]n?(cpy|cat)|fgets|time|gettimeofday|rand_r|[ejn]rand48|__cxa_guard_\w+"
+    r"|_R.*3std3sys4sync(5mutex|6rwlock)5futex.*"
     r"|pthread_(mutex|spin|rwlock)_\w+|_ZSt8to_chars.*|strftime"
     r"|_FortranA((Max|Min|Find)loc\w*|(All|Any|Count|Parity)Dim|Lbound|Ubound|Shape|Trim|Repeat|Adjust[lr]"
     r"|Matmul(Transpose)?(Integer\d+Integer|Logical\d+Logical)\d+)": WRITES_FIRST,

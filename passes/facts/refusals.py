@@ -1,7 +1,5 @@
 """Finds what is active and yet has no derivative, so that it is refused and never taken for zero."""
 
-import re
-
 from enzympy.analysis import kinds
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import number
@@ -21,7 +19,6 @@ from enzympy.rules.library import Role
 from enzympy.runtime.helpers import fail_if, text
 
 _INACTIVE = 'if no derivative passes through it, mark it `__attribute__((annotate("enzyme_inactive")))`'
-_FORMATS = re.compile(r"llvm\.(va_|lifetime)|(__)?v(f|d|sn?)?printf(_chk)?$")
 
 
 def check(activities: Activities) -> None:
@@ -67,15 +64,16 @@ def _why_active(activities: Activities, call: Instruction) -> str | None:
     writes = effects.writes is None or bool(effects.writes and pointers.of_all(call.arguments))
     if not (activities.is_useful(call) or writes) or ("noreturn" in attributes and not program.catches):
         return None
-    arguments = call.arguments[: _unformatted(program, call)]
     # A count that shares a struct with floats looks varied. It only matters if it can come back as a float.
-    carriers = [a for a in arguments if activities.is_useful(call) or not _is_whole_number(activities, a)]
+    carriers = [
+        a for a in call.arguments if activities.is_useful(call) or not _is_whole_number(activities, a)
+    ]
     if any(map(activities.is_varied, carriers)):
         return "is passed an active value"
     if is_library_method(program, call):
         return None
     varied = activities.varied_objects()
-    if "memory(none)" not in attributes and _reach(activities, arguments) & varied:
+    if "memory(none)" not in attributes and _reach(activities, call.arguments) & varied:
         return "is passed a pointer to active memory"
     if effects.writes is None or "memory(read" in attributes:
         user = program.registrations.module
@@ -87,24 +85,6 @@ def _why_active(activities: Activities, call: Instruction) -> str | None:
             if active and (calls_back or exported or value.name in named):
                 return f"may read the global @{value.name}, which holds active values"
     return None
-
-
-def _unformatted(program: Program, call: Instruction) -> int:
-    """How many arguments matter. A logger only hands its variable ones to the likes of `vfprintf`."""
-    module = program.module
-    if not module.has_body(call.callee) or not module.declaration(call.callee).variadic:
-        return len(call.arguments)
-    function = module.function(call.callee)
-    lists = [each.operands[0] for each in function.instructions() if each.callee.startswith("llvm.va_start")]
-    for holder in lists:
-        if not isinstance(holder, Instruction) or holder.opcode != "alloca":
-            return len(call.arguments)
-        for user in holder.users:
-            if user.callee.startswith(("llvm.va_copy", "llvm.memcpy")):
-                lists += [user.operands[0]] * (user.operands[0] not in lists)
-            elif not _FORMATS.match(user.callee):
-                return len(call.arguments)
-    return len(function.parameters)
 
 
 def _is_whole_number(activities: Activities, value: Value) -> bool:

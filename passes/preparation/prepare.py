@@ -47,6 +47,10 @@ class WorkingCopy:
     def _optimize(self, locate: bool) -> None:
         if locate:
             locations.number_instructions(self.module)
+        if any(name.startswith("llvm.va_start") for name in self.module.symbols):
+            from enzympy.passes.preparation.variadics import fix_prototypes
+
+            fix_prototypes(self.module)
         hooks.expose(self.module)
         text = canonicalize(str(self.module))
         self.module = work = Module(text)

@@ -23,7 +23,17 @@ fn nested(x: &[f64]) -> f64 {
     norms[0] - norms[2].sqrt()
 }
 
+/// Lengths and floats share the nodes of the map, and the lock's slow paths are out of line.
+fn grouped_under_a_lock(x: &[f64]) -> f64 {
+    let groups = std::sync::Mutex::new(std::collections::BTreeMap::<u8, Vec<f64>>::new());
+    for i in 0..8 {
+        groups.lock().unwrap().entry(i % 3).or_default().push(x[i as usize % 4]);
+    }
+    groups.into_inner().unwrap().values().map(|group| group.iter().product::<f64>()).sum()
+}
+
 fn main() {
+    check("grouped_under_a_lock", grouped_under_a_lock);
     check("grown", grown);
     check("nested", nested);
 }
