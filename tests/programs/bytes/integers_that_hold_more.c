@@ -109,6 +109,21 @@ static void note(const char *format, ...) {
   va_end(arguments);
 }
 
+static double horner(double t, const char *kinds, ...) {
+  va_list first, coefficients;
+  va_start(first, kinds);
+  va_copy(coefficients, first);
+  double sum = va_arg(first, double);
+  for (; *kinds; kinds++)
+    sum = sum * t + (*kinds == 'd'   ? va_arg(coefficients, double)
+                     : *kinds == 'i' ? va_arg(coefficients, int)
+                                     : *va_arg(coefficients, const double *));
+  va_end(first), va_end(coefficients);
+  return sum;
+}
+
+double variable_arguments(const double *x, int n) { return horner(x[0], "dipd", x[1], n, x + 2, sin(x[0])); }
+
 double header_before_elements(const double *x, int n) {
   Header *header = malloc(sizeof *header + sizeof(Cell));
   *header = (Header){0, 1};
@@ -126,5 +141,6 @@ double header_before_elements(const double *x, int n) {
 int main(void) {
   return CHECK(boxed, 0.3, 0.5, 0.9) | CHECK(boxed_in_nans, 0.3, 0.5, 0.9) |
          CHECK(tagged_pointers, 0.3, 0.5, 0.9) |
-         CHECK(from_an_arena, 0.3, 0.5, 0.9) | CHECK(header_before_elements, 0.3, 0.5, 0.9);
+         CHECK(from_an_arena, 0.3, 0.5, 0.9) | CHECK(header_before_elements, 0.3, 0.5, 0.9) |
+         CHECK(variable_arguments, 0.3, 0.5, 0.9);
 }
