@@ -12,6 +12,7 @@ from enzympy.ir.values import Instruction, Value
 from enzympy.runtime.helpers import PREFIX
 
 STRIPES, CACHE_LINE, SPINS = 64, 64, 200
+_FREE, _HELD, _AWAITED = range(3)
 
 
 def update(b: Builder, kind: str, address: Value, value: Value, order: str = "acq_rel") -> Value:
@@ -37,9 +38,9 @@ def store(b: Builder, value: Value, address: Value) -> None:
 
 
 @contextmanager
-def waiting(b: Builder) -> Iterator[Instruction]:
+def waiting(b: Builder, tries: Value | None = None) -> Iterator[Instruction]:
     """Loop until the body sets the yielded flag. The thread that it waits for may need this core."""
-    ready, tries = b.local(I1), b.local(I64)
+    ready, tries = b.local(I1), tries or b.local(I64)
     b.store(number(I64, 0), tries)
     with b.forever() as done:
         yield ready
@@ -57,12 +58,18 @@ def stripe(b: Builder, family: str, key: Value) -> Value:
 
 
 def acquire(b: Builder, lock: Value) -> None:
-    with waiting(b) as ready:
-        b.store(b.compare("eq", update(b, "xchg", lock, number(I32, 1)), 0), ready)
+    with waiting(b, tries := b.local(I64)) as ready:
+        is_starved = b.compare("ugt", b.load(I64, tries), SPINS)
+        state = b.select(is_starved, number(I32, _AWAITED), number(I32, _HELD))
+        b.store(b.compare("eq", update(b, "xchg", lock, state), _FREE), ready)
 
 
 def release(b: Builder, lock: Value) -> None:
-    store(b, number(I32, 0), lock)
+    """A thread that polls a flag would take the lock again at once, and starve the one that is to set it."""
+    state = load(b, I32, lock, "monotonic")
+    store(b, number(I32, _FREE), lock)
+    with b.when(b.compare("eq", state, _AWAITED)):
+        b.call("sched_yield", I32)
 
 
 @contextmanager

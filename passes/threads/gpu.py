@@ -19,6 +19,7 @@ from enzympy.passes.locations import Refusal
 from enzympy.passes.preparation.simplify import accessed, address_of
 from enzympy.passes.reverse.adjoints import ReverseSweep, reverse_name
 from enzympy.passes.sweeps import linear
+from enzympy.passes.threads import libdevice
 from enzympy.passes.threads.atomics import is_atomic
 from enzympy.passes.threads.sharing import Place, Sharing
 from enzympy.rules import maths
@@ -30,7 +31,6 @@ from enzympy.runtime.helpers import PREFIX
 _SHARED = "addrspace(3)"
 _BARRIER = re.compile(r"llvm\.nvvm\.(barrier0.*|barrier\.cta\.(sync|red)\..*|bar\.warp\.sync)")
 _FENCES = ("llvm.nvvm.membar", "llvm.nvvm.fence")
-_INSIDE_LIBDEVICE = tuple(f"llvm.nvvm.{name}" for name in ("d2i.lo", "saturate", "f2i.rn", "d2i.rn"))
 # What the back end has instructions for. All else comes from libdevice.
 _NATIVE = re.compile(
     r"sqrt|fabs|copysign|fma|fmuladd|(min|max)(num|imum)|floor|ceil|trunc|rint|round\w*|near\w+"
@@ -50,7 +50,8 @@ class Gpu(Sharing):
         self._reversed_barriers: set[Instruction] = set()
         for call in self._barriers:
             self.refuse_split_forward(call)
-        self._check_libdevice()
+        libdevice.check(activities)
+        self.refuse_swaps("use `atomicAdd`, or combine the values after a barrier")
         self._check_memory()
         self._check_shuffles()
         if self.reverses:
@@ -63,22 +64,6 @@ class Gpu(Sharing):
             raise Refusal(reason, at=call, hint="pass it values, or local copies")
         self.find_updates()
         device.define_support(self.module)
-
-    def _check_libdevice(self) -> None:
-        """Its bodies reduce their arguments with integer arithmetic, through which no derivative passes."""
-        for call in self.library_calls(_INSIDE_LIBDEVICE):
-            if any(map(self.activities.is_varied, call.arguments)) and self._is_from_libdevice(call):
-                raise Refusal(
-                    "a function of libdevice was inlined, or has no derivative rule",
-                    at=call,
-                    hint="compile the input with `-Xclang -disable-llvm-passes`",
-                )
-
-    def _is_from_libdevice(self, call: Instruction) -> bool:
-        """Kernels round to integers too, but only libdevice has its tables."""
-        return not call.callee.endswith("2i.rn") or any(
-            n.startswith("__cudart_") for n in self.module.symbols
-        )
 
     def _check_memory(self) -> None:
         activities, pointers = self.activities, self.pointers

@@ -56,6 +56,7 @@ class OpenMp(Sharing):
         }
         self._mirrored = [call for call in calls if call.callee in (BARRIER, ALONE, END_ALONE)]
         self._check(calls)
+        self.refuse_swaps("use a `reduction`, `omp atomic` or `omp critical` on a plain variable")
         forked = [call for region in self.regions for call in program.callers[region]]
         self.shared |= self.pointers.reach(self.pointers.of_all([a for c in forked for a in c.arguments]))
         self._rules = self.rules_on_shared_memory()
@@ -93,6 +94,10 @@ class OpenMp(Sharing):
                 raise Refusal(f"the call of @{call.callee} is not covered in OpenMP code", at=call, hint=hint)
         for call in (call for region in self.regions for call in self.program.callers[region]):
             self.refuse_split_forward(call)
+        for call in self.library_calls(("__atomic_compare_exchange",)):
+            if self.pointers.of_all(call.arguments) & self.activities.varied_objects():
+                reason = "an atomic update of an active value of more than 8 bytes has no derivative"
+                raise Refusal(reason, at=call, hint="use a `reduction` or `omp critical`")
         for call, routine in self.program.routines.items():
             if routine.communicates and call.block.function in self.functions:
                 reason = f"@{call.callee} is called in a parallel region"

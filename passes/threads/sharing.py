@@ -51,6 +51,14 @@ class Sharing(Threads):
     def start(self, derivation: Derivation) -> None:
         self.derivation = derivation
 
+    def refuse_swaps(self, remedy: str) -> None:
+        """A swap succeeds if the value is unchanged, although its derivative may have changed."""
+        activities = self.activities
+        for swap in (access for access in self.pointers.accesses if access.opcode == "cmpxchg"):
+            new = swap.operands[2]
+            if activities.is_varied(new) and activities.types.is_surely_float(new):
+                raise Refusal("threads update an active value by compare-and-swap", at=swap, hint=remedy)
+
     # Calls
 
     def callees(self, roots: Iterable[Function], barred: Iterable[Function] = ()) -> dict[Function, None]:

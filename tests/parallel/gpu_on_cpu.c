@@ -96,10 +96,11 @@ float nvvm_ex2_approx_f32(float x) { return exp2f(x); }
 // libdevice.
 #define LIKE_LIBM(type, name) type __nv_##name(type x) { return name(x); }
 LIKE_LIBM(double, sin) LIKE_LIBM(double, cos) LIKE_LIBM(double, exp) LIKE_LIBM(double, log)
-LIKE_LIBM(float, tanhf) LIKE_LIBM(float, coshf) LIKE_LIBM(float, logf)
+LIKE_LIBM(double, erfc) LIKE_LIBM(float, tanhf) LIKE_LIBM(float, coshf) LIKE_LIBM(float, logf)
 double __nv_pow(double x, double y) { return pow(x, y); }
 double __nv_atan2(double y, double x) { return atan2(y, x); }
 double __nv_rsqrt(double x) { return 1 / sqrt(x); }
+double __nv_normcdf(double x) { return (1 + erf(x / sqrt(2))) / 2; }
 double __nv_dmul_rn(double x, double y) { return x * y; }
 void __nv_sincos(double x, double *sine, double *cosine) { sincos(x, sine, cosine); }
 float __nv_fast_expf(float x) { return expf(x); }

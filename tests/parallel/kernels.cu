@@ -8,7 +8,7 @@ extern "C" {
 __device__ void __enzyme_autodiff(void *, ...);
 __device__ void __enzyme_fwddiff(void *, ...);
 __device__ double __nv_sin(double), __nv_exp(double), __nv_pow(double, double), __nv_atan2(double, double);
-__device__ double __nv_rsqrt(double), __nv_dmul_rn(double, double);
+__device__ double __nv_rsqrt(double), __nv_normcdf(double), __nv_dmul_rn(double, double);
 __device__ void __nv_sincos(double, double *, double *);
 __device__ float __nv_fast_expf(float), __nv_tanhf(float), __nv_fast_fdividef(float, float);
 }
@@ -47,6 +47,7 @@ CASE(maths) {
   double sine, cosine, next = x[(i + 1) % n];
   __nv_sincos(x[i], &sine, &cosine);
   y[i] = __nv_pow(x[i], next) + __nv_atan2(sine, x[0]) * cosine + __nv_dmul_rn(__nv_rsqrt(next), __nv_exp(x[i]));
+  y[i] += __nv_normcdf(next);
 }
 
 CASE(single_precision) {

@@ -172,6 +172,36 @@ def test_libdevice_may_be_linked_in_but_not_inlined(tmp_path):
     assert ".entry maths_reverse" in assemble(tmp_path)
 
 
+def program(folder, body):
+    (source := folder / "f.cu").write_text(
+        "#define D __attribute__((device))\n"
+        'extern "C" D void __enzyme_autodiff(void *, double *, double *, double *, double *, int);\n'
+        'D double scratch[64]; D int done; extern "C" D float __nv_logf(float), __nv_erff(float), '
+        "__nv_sqrtf(float), __nv_ldexpf(float, int), __nv_rcbrtf(float);\n"
+        f"D void f(double *x, double *y, int n) {{ {body} }}\n"
+        "__attribute__((global)) void k(double *x, double *dx, double *y, double *dy, int n) {\n"
+        "  __enzyme_autodiff((void *)f, x, dx, y, dy, n);\n}\n"
+    )
+    return source
+
+
+@pytest.mark.parametrize(
+    ("value", "flags", "words"),
+    [
+        ("__nv_logf(x[0])", "-O2", "-disable-llvm-passes"),
+        ("__nv_erff(x[0])", "-O0", "-disable-llvm-passes"),
+        ("__nv_ldexpf(x[0], n)", "-O2", "-disable-llvm-passes"),
+        ("__nv_rcbrtf(x[0])", "-O2 -Xclang -disable-llvm-passes", "@__nv_rcbrtf has no derivative rule"),
+        ("__nv_sqrtf(x[0]) * __nv_logf(n)", "-O2", ""),
+        ("__builtin_fma(x[0], x[1], 2)", "-O2 -Xclang -disable-llvm-passes", ""),
+    ],
+)
+def test_only_exact_code_of_libdevice_is_differentiated(value, flags, words, tmp_path):
+    source = program(tmp_path, f"y[0] = {value};")
+    done = differentiate(source, tmp_path, flags=(*flags.split(), *libdevice()))
+    assert done.returncode == bool(words) and words in done.stderr, done.stderr
+
+
 @pytest.mark.parametrize(
     ("body", "words"),
     [
@@ -185,17 +215,11 @@ def test_libdevice_may_be_linked_in_but_not_inlined(tmp_path):
             'y[n] = x[0]; asm volatile("bar.sync 1;" ::: "memory"); y[1] *= y[2];',
             "assembly that synchronises",
         ),
+        ("__nvvm_atom_cas_gen_l((long *)y, 0, __builtin_bit_cast(long, x[0] * x[1]));", "use `atomicAdd`"),
     ],
-    ids=["atomic result", "global scratch", "last block", "assembly"],
+    ids=["atomic result", "global scratch", "last block", "assembly", "swap"],
 )
 def test_refusal(body, words, tmp_path):
-    (source := tmp_path / "f.cu").write_text(
-        "#define D __attribute__((device))\n"
-        'extern "C" D void __enzyme_autodiff(void *, double *, double *, double *, double *, int);\n'
-        f"D double scratch[64]; D int done;\nD void f(double *x, double *y, int n) {{ {body} }}\n"
-        "__attribute__((global)) void k(double *x, double *dx, double *y, double *dy, int n) {\n"
-        "  __enzyme_autodiff((void *)f, x, dx, y, dy, n);\n}\n"
-    )
-    done = differentiate(source, tmp_path, flags=("-O1", "-gline-tables-only"))
+    done = differentiate(program(tmp_path, body), tmp_path, flags=("-O1", "-gline-tables-only"))
     assert done.returncode == 1
     assert words in " ".join(done.stderr.split()) and "f.cu:4" in done.stderr

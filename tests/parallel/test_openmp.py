@@ -63,7 +63,7 @@ def test_unoptimised_input_of_an_old_compiler(name, tmp_path):
 
 def program(folder, body, call="__enzyme_autodiff(f, x, dx);"):
     (source := folder / "f.c").write_text(
-        "void __enzyme_autodiff(void *, ...);\n"
+        "void __enzyme_autodiff(void *, ...), __enzyme_fwddiff(void *, ...); int alarm(int), usleep(int);\n"
         "static double kept;\n#pragma omp threadprivate(kept)\n"
         f"void f(double *x) {{\n{body}\n}}\n"
         f"int main(void) {{ double x[2] = {{1, 2}}, dx[2] = {{1, 1}};\n{call}\n}}\n"
@@ -77,13 +77,30 @@ def program(folder, body, call="__enzyme_autodiff(f, x, dx);"):
         ("#pragma omp task\nx[0] *= x[1];", ["f.c:5", "@__kmpc_omp_task_alloc is not covered"]),
         ("#pragma omp teams\nx[0] *= x[1];", ["f.c:5", "@__kmpc_fork_teams is not covered"]),
         ("#pragma omp parallel\nkept *= x[1];\nx[0] = kept;", ["f.c:6", "`threadprivate`"]),
+        (
+            "long double s = 0;\n#pragma omp parallel\n#pragma omp atomic\ns += x[0];\nx[1] = s;",
+            ["f.c:8", "`omp critical`"],
+        ),
     ],
-    ids=["task", "teams", "threadprivate"],
+    ids=["task", "teams", "threadprivate", "wide atomic"],
 )
 def test_refusal(body, words, tmp_path):
     done = differentiate(program(tmp_path, body), tmp_path, flags=("-O1", "-g"))
     assert done.returncode == 1
     assert all(each in " ".join(done.stderr.split()) for each in words), done.stderr
+
+
+def test_a_thread_that_polls_does_not_starve_the_one_that_it_waits_for(tmp_path):
+    body = (
+        "_Atomic int ready = 0;\n#pragma omp parallel sections num_threads(2)\n{\n"
+        "{ usleep(500); x[0] *= x[1]; ready = 1; }\n#pragma omp section\n{ while (!ready); x[1] *= x[0]; }\n}"
+    )
+    call = (
+        "alarm(10);\nfor (int i = 0; i < 20; i++) {\nx[0] = dx[0] = dx[1] = 1, x[1] = 2;\n"
+        "__enzyme_fwddiff(f, x, dx);\nif (dx[0] != 3 || dx[1] != 8) return 1;\n}"
+    )
+    core = str(min(os.sched_getaffinity(0)))
+    run("taskset", "-c", core, build(program(tmp_path, body, call), tmp_path), env=ENVIRONMENT)
 
 
 def test_a_race_on_a_shadow_would_be_noticed(tmp_path):

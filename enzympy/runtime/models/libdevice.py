@@ -1,5 +1,6 @@
 """The functions of CUDA's libdevice that are no row of the derivative table."""
 
+import math
 import re
 
 from enzympy.ir.builder import PURE, Builder
@@ -35,6 +36,11 @@ def _sine_and_cosine(b: Builder, original: Original, x: Value, sine: Value, cosi
         b.store(b.call(original.name.replace("sincos", name), x.type, x, suffix=PURE), place)
 
 
+def _normal_distribution(b: Builder, original: Original, x: Value) -> Value:
+    erfc, scaled = original.name.replace("normcdf", "erfc"), b.binary("fmul", x, -math.sqrt(0.5))
+    return b.binary("fmul", b.call(erfc, x.type, scaled, suffix=PURE), 0.5)
+
+
 def _reinterpret(b: Builder, original: Original, x: Value) -> Value:
     return b.reinterpret(x, original.declaration.result)
 
@@ -42,6 +48,7 @@ def _reinterpret(b: Builder, original: Original, x: Value) -> Value:
 MODELS: dict[str, Model] = {
     r"__nv_([fd](add|sub|mul|div|rcp|sqrt)|fmaf?)_r[nzud]": _instruction,
     r"__nv_fast_fdividef": _fast_divide,
+    r"__nv_normcdff?": _normal_distribution,
     r"__nv_saturatef": _saturate,
     r"__nv_(fast_)?sincos(pi)?f?": _sine_and_cosine,
     r"__nv_\w+_as_\w+": _reinterpret,
