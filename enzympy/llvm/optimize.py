@@ -93,6 +93,8 @@ def canonicalize(text: str) -> str:
     for option in options:
         llvm.set_option("enzympy", f"{option}=false")
     llvm.set_option("enzympy", f"-unroll-threshold-default={_UNROLLED}")
+    # LLVM would obey `omp simd` here, or print a warning that the user's compiler prints too.
+    text = text.replace('.vectorize.enable", i1 true', '.vectorize.asked", i1 true')
     try:
         # -fno-unroll-loops is meant to spare us long unrolled loops, and not the short ones.
         return optimize(text.replace('.unroll.disable"', '.unroll.runtime.disable"'), 2, vectorize=False)
