@@ -183,7 +183,7 @@ class Planner:
         kept = [value for _, value in self._pending if value not in redone]
         running = _runs_anyway([reverse.forward for reverse in self.sweeps.values()], kept)
         for _, value in self._redone:
-            cost = _cost(value) if value in running else _cost(value) // 16
+            cost = _cost(value) if value in running else _cost(value) // 8
             self._network.connect(("again", value), SINK, self._frequency(value.block) * cost)
 
     def _can_reload(self, reverse: ReverseSweep, value: Instruction) -> bool:
