@@ -33,8 +33,8 @@ def machine_written(count: int) -> str:
 def large_module(count: int) -> str:
     loop = "double s = 1; for (int k = 0; k < n; k++) s += sin(x[k]) * {0}.5 + x[k] * s; return s;"
     others = (f"double f{i}(const double *x, int n) {{ {loop.format(i)} }}" for i in range(count))
-    request = "double square(double x) { return x * x; }\ndouble slope(double x) { return __enzyme_autodiff(square, x); }"
-    return "\n".join([HEAD, *others, request])
+    request = "double slope(double x) { return __enzyme_autodiff(square, x); }"
+    return "\n".join([HEAD, *others, "double square(double x) { return x * x; }", request])
 
 
 def seconds(*commands: list[str | Path], rounds: int = 2) -> float:

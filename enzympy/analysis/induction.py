@@ -59,6 +59,15 @@ def induction_of(phi: Instruction, loop: Loop) -> Induction | None:
     return Induction(start, advanced, constant, terms)
 
 
+def _constant_ahead(value: Value, test: Instruction) -> list[tuple[Value, int]]:
+    """A value as itself and, as in `i + 2 < n`, as another plus a constant that cannot make it wrap."""
+    exact = {"disjoint", "nsw" if test.predicate[0] == "s" else "nuw"}
+    if isinstance(value, Instruction) and value.opcode in ("add", "or") and exact & set(value.flags.split()):
+        extra = integer_of(value.operands[1])
+        return [(value, 0), *([(value.operands[0], extra)] if extra else [])]
+    return [(value, 0)]
+
+
 def exit_test(loop: Loop) -> ExitTest | None:
     """The test in the latch, if the number of iterations can be worked out from it beforehand."""
     branch = loop.latches[0].terminator
@@ -70,16 +79,20 @@ def exit_test(loop: Loop) -> ExitTest | None:
         moving, bound, relation = bound, moving, MIRRORED[relation]
     if branch.blocks[0] is not loop.header:
         relation = NEGATED[relation]
+    ahead = _constant_ahead(moving, test)
     for phi in loop.header.phis:
         induction = induction_of(phi, loop)
-        if not induction or induction.terms or moving not in (phi, induction.advanced) or loop.defines(bound):
+        if not induction or induction.terms or loop.defines(bound):
+            continue
+        offsets: dict[Value, int] = {phi: 0, induction.advanced: induction.constant}
+        offset = next((offsets[base] + extra for base, extra in ahead if base in offsets), None)
+        if offset is None:
             continue
         step = induction.constant
         if relation not in (("ne", "lt", "le") if step > 0 else ("ne", "gt", "ge")) or not step:
             continue
         cannot_skip = abs(step).bit_count() == 1 if relation == "ne" else abs(step) == 1
         if cannot_skip or {"nsw", "nuw", "inbounds"} & set(induction.advanced.flags.split()):
-            offset = 0 if moving is phi else step
             return ExitTest(induction.start, offset, step, relation, test.predicate[0] == "s", bound)
     return None
 

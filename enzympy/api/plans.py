@@ -71,7 +71,9 @@ class Plan:
     def _default_inputs(self) -> list[int]:
         given = [position for position in self.floats if position < len(self.signature.parameters)]
         if not given:
-            raise TypeError(f"{self.signature.name} has no derivative: it takes no floats")
+            raise TypeError(
+                f"{self.signature.name} has no derivative: it takes no floats or flat arrays of them"
+            )
         return [position for position in given if position not in self.outputs] or given
 
     def _named(self, positions: int | Sequence[int], option: str) -> list[int]:

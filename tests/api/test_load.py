@@ -376,3 +376,17 @@ def test_the_gradient_check_and_the_report(tmp_path, capfd):
 def test_the_command_does_not_import_the_api():
     code = "import sys, enzympy.cli; sys.exit('numpy' in sys.modules or 'enzympy.api' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_strided_loop_is_known_to_overrun(tmp_path):
+    (source := tmp_path / "triples.c").write_text("""double triples(const double *x, int n) {
+      double sum = 0;
+      for (int i = 0; i + 2 < n; i += 3) sum += x[i] * x[i + 1] * x[i + 2];
+      for (int i = 0; i + 1 < n; i += 2) sum += sum * x[i] * x[i + 1] / 1e9;
+      return sum;
+    }""")
+    gradient = enzympy.load(source).grad("triples", 0)
+    for n in range(9, 12):
+        assert gradient(np.full(n, 2.0), n) == pytest.approx([4] * 9 + [0] * (n - 9), abs=1e-4)
+    with pytest.raises(ValueError):
+        gradient(np.ones(12), 15)
