@@ -11,7 +11,16 @@ INCLUDE = f"-I{ROOT}/enzympy/include"
 
 def compile_to_ir(source, folder, *flags, clang=NEWEST):
     ir = folder / "input.ll"
-    run(*(clang.cc if source.suffix == ".c" else clang.cxx), INCLUDE, *flags, "-S", "-emit-llvm", source, "-o", ir)
+    run(
+        *(clang.cc if source.suffix == ".c" else clang.cxx),
+        INCLUDE,
+        *flags,
+        "-S",
+        "-emit-llvm",
+        source,
+        "-o",
+        ir,
+    )
     return ir
 
 
