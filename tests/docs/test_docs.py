@@ -72,7 +72,7 @@ def run_page(page, folder):
     shutil.copytree(ROOT / "examples", folder / "examples")
     (folder / "enzympy").mkdir()
     (folder / "enzympy/include").symlink_to(ROOT / "enzympy/include")
-    variables = environment()
+    variables = environment() | {"PYTHONSAFEPATH": "1"}  # The folder above is not the package.
     variables["PATH"] = f"{tools}:{variables['PATH']}"
 
     def run(script):
