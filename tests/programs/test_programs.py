@@ -41,6 +41,11 @@ def compile_to_ir(source, clang, flags, folder):
     return ir
 
 
+def link_and_run(clang, link_flags, folder):
+    run(*clang.cxx, *link_flags, "-pthread", folder / "differentiated.ll", "-o", folder / "program")
+    run(folder / "program")
+
+
 def build_and_run(source, clang, level, link_flags, folder):
     flags = [f"-O{level}", f"-I{HERE}", f"-I{ROOT}/enzympy/include", *directive(source, "flags")]
     if "<Eigen/" in source.read_text():
@@ -50,8 +55,7 @@ def build_and_run(source, clang, level, link_flags, folder):
     sources = [source, *(source.parent / part for part in directive(source, "with"))]
     inputs = [compile_to_ir(each, clang, flags, folder) for each in sources]
     run(*ENZYMPY, "-enzyme", *inputs, "-o", folder / "differentiated.ll")
-    run(*clang.cxx, *link_flags, "-pthread", folder / "differentiated.ll", "-o", folder / "program")
-    run(folder / "program")
+    link_and_run(clang, link_flags, folder)
 
 
 def builds():
@@ -82,12 +86,11 @@ def sanitize():
 
 @pytest.mark.parametrize(("source", "compiler", "level"), list(builds()))
 def test_program(source, compiler, level, tmp_path):
-    build_and_run(source, compiler, level, [f"-O{level}"], tmp_path)
-
-
-@pytest.mark.parametrize("source", PROGRAMS, ids=name)
-def test_sanitized(source, sanitize, tmp_path):
-    build_and_run(source, NEWEST, "2", sanitize, tmp_path)
+    # Eigen's solvers are so large that one more round of optimisation would double the time.
+    is_large = source.parent.name == "eigen"
+    build_and_run(source, compiler, level, ["-O0" if is_large else f"-O{level}"], tmp_path)
+    if compiler is NEWEST and level == "2" and has_sanitizer():
+        link_and_run(compiler, SANITIZE, tmp_path)
 
 
 def test_the_sanitizer_watches_generated_code(sanitize, tmp_path):
