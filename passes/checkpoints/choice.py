@@ -13,15 +13,16 @@ from typing import NamedTuple
 from enzympy.analysis.cfg import Loop
 from enzympy.analysis.induction import exit_test, induction_of
 from enzympy.ir.constants import integer_of
+from enzympy.ir.types import VOID
 from enzympy.ir.values import Function, Instruction
 from enzympy.passes.facts.layout import ACCESSES
 from enzympy.passes.facts.purity import is_pure
 from enzympy.passes.facts.refusals import is_library_method
 from enzympy.passes.levers.unobserved import sum_chain
 from enzympy.passes.preparation.simplify import address_of
-from enzympy.passes.registered.registrations import CHECKPOINT, ITERATION
+from enzympy.passes.registered.registrations import CHECKPOINT
 from enzympy.passes.request import Mode
-from enzympy.passes.reverse.overwrites import Overwrites, Undo
+from enzympy.passes.reverse.overwrites import Footprint, Overwrites, Undo
 from enzympy.passes.threads.hooks import OPENMP
 from enzympy.rules import library
 from enzympy.rules.library import Role
@@ -31,7 +32,8 @@ from enzympy.runtime.models import CAPACITY
 _FEW_ITERATIONS, _MOST_NESTED = 100_000, 2
 _BUDGET_FOR_RECURSION = 1 << 20
 """The tape of a recursion is a list, which takes longer to fetch from memory than to fill again."""
-_REPEATABLE = re.compile(rf"llvm\.|enzympy\.|.*(__enzyme_|{ITERATION})|str(n?len|n?cmp)$|(mem|b)cmp$")
+_REPEATABLE = re.compile(r"llvm\.stack|enzympy\.|.*__enzyme_|str(n?len|n?cmp)$|(mem|b)cmp$")
+_ONLY_READS = re.compile(r"memory\((argmem: )?read\)")
 _STATEFUL = re.compile(rf"llvm\.(nvvm|amdgcn)|fesetround|enzympy\.(tape|checkpoint)|{re.escape(CAPACITY)}")
 
 
@@ -182,6 +184,11 @@ class Chooser:
         footprints = {overwrites.footprints[each] for each in region if each in overwrites.footprints}
         writes = {write.instruction: write.footprint for write in overwrites.writes}
         footprints |= {writes[each] for each in inside if each in writes and inside[each] is Step.WRITE}
+        # A call that is repeated reads what it is passed.
+        repeated = (
+            each for each in region if each.is_call and each not in inside and self.program.role(each)
+        )
+        footprints |= {Footprint(self.pointers.of_all(call.arguments)) for call in repeated}
         objects, threats = 0, 0
         for footprint in footprints:
             objects |= footprint.objects
@@ -213,7 +220,12 @@ class Chooser:
             if effects.role is Role.ALLOCATE and not self.pointers.of(each) & self.derivation.on_heap:
                 return Step.ALLOCATE
             if effects.role in (Role.INERT, Role.UNKNOWN):
-                is_plain = "memory(none)" in self.program.attributes(each)
+                # Any other intrinsic with a result may read a clock or draw a number.
+                is_intrinsic = each.callee.startswith("llvm.")
+                attributes = self.program.attributes(each)
+                is_plain = "memory(none)" in attributes or (
+                    is_intrinsic and (each.type is VOID or bool(_ONLY_READS.search(attributes)))
+                )
                 return Step.REPEAT if is_plain or _REPEATABLE.match(each.callee) else Step.SKIP
         raise _Unfit(f"the call of @{each.callee} can be neither repeated nor skipped", each)
 
