@@ -179,7 +179,8 @@ def redo_later(b: Builder, tape: Value, address: Value, size: Operand) -> None:
 
 
 def used_bytes(b: Builder, tape: Value) -> Value:
-    return b.sub(get(b, tape, TOTAL, I64), b.distance(get(b, tape, END), get(b, tape, NEXT)))
+    capacity = b.add(get(b, tape, TOTAL, I64), TYPE.size - HEADER_BYTES)
+    return b.sub(capacity, b.distance(get(b, tape, END), get(b, tape, NEXT)))
 
 
 def _run_deferred(b: Builder, node: Value) -> None:
