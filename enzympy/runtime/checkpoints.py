@@ -51,6 +51,10 @@ def mode_is(b: Builder, header: Value, mode: int) -> Value:
     return b.compare("eq", get(b, header, tape.MODE, I64), mode)
 
 
+def has_checkpoints(b: Builder, header: Value) -> Value:
+    return b.compare("ne", get(b, header, tape.MODE, I64), OFF)
+
+
 def newest(b: Builder, header: Value) -> Value:
     return get(b, get(b, header, tape.KEEPER), _NEWEST)
 

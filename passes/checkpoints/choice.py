@@ -112,7 +112,7 @@ class Chooser:
             return level
         try:
             budget = (usual or 0) if asked is None else asked
-            self._chosen.append(self._examine(function, loop, budget, bool(level and not own)))
+            self._chosen.append(self._examine(function, loop, region, budget, bool(level and not own)))
         except _Unfit as unfit:
             if asked is not None and not level:
                 reason = f"a loop keeps its whole tape, since {unfit.reason}"
@@ -169,8 +169,10 @@ class Chooser:
                     moved.append(user)
         return False
 
-    def _examine(self, function: Function, loop: Loop, budget: int, is_reserve: bool) -> Chosen:
-        request, overwrites, region = self.program.request, self.overwrites, self._region(function, loop)
+    def _examine(
+        self, function: Function, loop: Loop, region: list[Instruction], budget: int, is_reserve: bool
+    ) -> Chosen:
+        request, overwrites = self.program.request, self.overwrites
         if request.mode is not Mode.REVERSE or request.differentiable:
             raise _Unfit(
                 "split mode and higher derivatives are not checkpointed", None, "use `__enzyme_autodiff`"

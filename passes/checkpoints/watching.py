@@ -25,7 +25,7 @@ from enzympy.passes.reverse.augment import AugmentedSweep
 from enzympy.passes.reverse.overwrites import Overwrites
 from enzympy.passes.sweeps.twins import size_of_block, size_of_local
 from enzympy.runtime import checkpoints, tape
-from enzympy.runtime.checkpoints import OFF, REPLAYING, WATCHING, mode_is
+from enzympy.runtime.checkpoints import REPLAYING, WATCHING, has_checkpoints, mode_is
 from enzympy.runtime.helpers import INLINE, is_set, outlined
 from enzympy.runtime.tape import NULL
 
@@ -49,7 +49,7 @@ def _new_local(b: Builder, header: Value, address: Value, size: Value) -> None:
 
 @outlined("checkpoint.new.shadow", PTR, INLINE)
 def _new_shadow(b: Builder, header: Value, size: Value, owner: Value) -> Value:
-    with b.when(b.compare("eq", mode_is(b, header, OFF), 0), unlikely=True):
+    with b.when(has_checkpoints(b, header), unlikely=True):
         b.ret(checkpoints.shadow(b, header, size, owner))
     return tape.allocate_zeroed(b, header, size)
 
@@ -72,14 +72,11 @@ class Watcher:
         """Local variables that a checkpoint may have to restore after their function has returned."""
         self._passing: list[Instruction] = []
         self.chosen = chosen
-
-        def around(each: Chosen) -> dict[Function, None]:
-            return self.program.with_callers([each.function])
-
+        around = [(each.loop, self.program.with_callers([each.function])) for each in chosen]
         for local in (each for each in self.derivation.activities.instructions if each.opcode == "alloca"):
             if not self.pointers.of(local) & touched:
                 continue
-            if any(local.block.function in around(each) and not each.loop.defines(local) for each in chosen):
+            if any(local.block.function in callers and not loop.defines(local) for loop, callers in around):
                 self.lasting.append(local)
             if local not in self.lasting or any(local in each.region for each in chosen):
                 self._passing.append(local)
@@ -214,7 +211,7 @@ class Watcher:
             clear.erase()
             made.erase()
         with self._wrapped(call) as (b, header, copy):
-            with b.when(b.compare("eq", mode_is(b, header, OFF), 0), unlikely=True):
+            with b.when(has_checkpoints(b, header), unlikely=True):
                 size = size_of_block(b, copy, effects)
                 with b.when(is_set(b, kept := checkpoints.survivor(b, header, size))):
                     b.ret(kept)
@@ -226,7 +223,7 @@ class Watcher:
         if not call.operands:  # It was replaced by a deferred one.
             return
         with self._wrapped(call) as (b, header, copy):
-            with b.when(b.compare("eq", mode_is(b, header, OFF), 0), unlikely=True):
+            with b.when(has_checkpoints(b, header), unlikely=True):
                 deferred = copy.callee == tape.DEFER
                 words = (
                     copy.arguments[1:] if deferred else [copy.operands[-1], *tape.as_words(b, copy.arguments)]
