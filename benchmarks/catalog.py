@@ -82,14 +82,29 @@ UNTUNED = [
     Program("reactor.c", (400, 100), (4000, 100)),  # cells, steps
     Program("coating.cpp", (40, 400), (40, 4000)),  # layers, colours
 ]
+TUNE = [
+    Program("batchnorm.c", (16, 200), (16, 2000)),  # channels, length
+    Program("drone.cpp", (1200,), (12_000,)),  # steps
+    Program("echo.c", (64, 5000), (64, 50_000)),  # taps, samples
+    Program("frailty.c", (250,), (2500,)),  # clinics
+    Program("graphnet.cpp", (120, 600), (1200, 6000)),  # nodes, edges
+    Program("hessenberg.c", (70, 16), (150, 32)),  # rows, shifts
+    Program("magnet.cpp", (50,), (156,)),  # nodes a side
+    Program("maxwell.c", (40, 100), (126, 100)),  # side, steps
+    Program("phylogeny.cpp", (64, 300), (64, 3000)),  # species, sites
+    Program("polymer.cpp", (1500,), (15_000,)),  # atoms
+    Program("swaption.c", (40, 50), (40, 500)),  # rates, paths
+    Program("willmore.cpp", (70,), (220,)),  # vertices a side
+]
 GROUPS = {
+    "tune": TUNE,
     "core": CORE,
     "classic": CLASSIC,
     "libraries": LIBRARIES,
     "modes": MODES,
     "applications": APPLICATIONS,
     "untuned": UNTUNED,
-    "all": CLASSIC + LIBRARIES + MODES + APPLICATIONS + UNTUNED,
+    "all": CLASSIC + LIBRARIES + MODES + APPLICATIONS + UNTUNED + TUNE,
 }
 
 

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 LEVERS = (
     "hoisting",
+    "widening",
     "jamming",
     "undo",
     "checkpoints",

@@ -79,7 +79,7 @@ class TangentSweep(Sweep):
             for entry in jacobian.entries:
                 term = self.carry(b, instruction, entry, jacobian.view, self.tangent(entry.operand))
                 total = self.add(b, instruction, total, term)
-            return total
+            return self.carry(b, instruction, jacobian.common, None, total) if jacobian.common else total
         b.after(instruction)
         if moves.pieces(instruction) is None:
             for operand in (operand for operand in operands if operand in self.tangents):

@@ -9,13 +9,14 @@ from enzympy.options import Options
 from enzympy.passes import diffe_reverse, linking
 from enzympy.passes.activity import Activities
 from enzympy.passes.facts import refusals
-from enzympy.passes.facts.points_to import PointsTo
+from enzympy.passes.facts.objects import find_objects
 from enzympy.passes.levers import unobserved
 from enzympy.passes.levers.long_blocks import cut_long_blocks
+from enzympy.passes.levers.rearranging import rearrange
 from enzympy.passes.levers.speculation import speculate
 from enzympy.passes.levers.versioning import version_loops
 from enzympy.passes.locations import Refusal
-from enzympy.passes.preparation import attributes, bulk
+from enzympy.passes.preparation import attributes
 from enzympy.passes.preparation.prepare import FITTED, WorkingCopy
 from enzympy.passes.preparation.program import Program
 from enzympy.passes.registered.registrations import Registrations
@@ -23,8 +24,7 @@ from enzympy.passes.request import Request
 from enzympy.passes.sweeps import variants
 from enzympy.passes.sweeps.derivation import Derivation
 from enzympy.passes.threads.hooks import find_threads
-from enzympy.passes.typeanalysis import Types
-from enzympy.rules import library
+from enzympy.rules.terms import split_lanewise_calls
 
 _FINISHING: dict[str, Callable[[Derivation, Function], list[Function] | None]] = {
     "inline-libm": unobserved.inline_libm,
@@ -33,16 +33,6 @@ _FINISHING: dict[str, Callable[[Derivation, Function], list[Function] | None]] =
     "speculation": speculate,
 }
 """Rewrites of each finished derivative that make it faster, in their order. They may add functions."""
-
-
-def find_objects(program: Program) -> PointsTo:
-    """The analyses that come before activity."""
-    if any(map(library.family_of, program.module.symbols)):
-        from enzympy.passes import routine_calls
-
-        routine_calls.declare(program)
-    types = Types(program)
-    return PointsTo(types, bulk.expand(types))
 
 
 class Engine:
@@ -55,9 +45,8 @@ class Engine:
         self._entry_points: dict[Request, list[str]] = {}
 
     def analyze(self, request: Request, locate: bool = False) -> Activities:
-        program = Program(
-            WorkingCopy(self.registrations.for_request(request), request.function, locate), request
-        )
+        work = WorkingCopy(self.registrations.for_request(request), request.function, locate)
+        program = Program(work, request, rearrange)
         activities = Activities(find_objects(program))
         if (self.options.print_types or self.options.print_activity) and not locate:
             from enzympy.passes.printing.printers import log
@@ -82,8 +71,7 @@ class Engine:
         if request not in self._entry_points:
             self.options.progress(f"differentiating @{request.function}")
             derivation = Derivation(variants.adjust(self.analyze(request)))
-            if "unobserved" not in self.options.disabled:
-                unobserved.relax(derivation)
+            unobserved.relax(derivation)
             make_entry_points = variants.entry_points_for(request)
             if derivation.is_forward:
                 functions, record_size = variants.differentiate(derivation), 0
@@ -107,6 +95,7 @@ class Engine:
                     generated |= {each.name: each for each in improve(derivation, function) or ()}
         derivation.scopes.attach(work)
         for function in generated.values():
+            split_lanewise_calls(work, function)
             work.define(function)
         derivation.threads.finish()
         return linking.adopt(self.module, work, [function.name for function in entry_points], generated)

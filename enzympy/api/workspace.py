@@ -22,7 +22,8 @@ from enzympy.options import Options
 from enzympy.passes.activity import Activities
 from enzympy.passes.calls import lowering
 from enzympy.passes.checking.checked_calls import with_check
-from enzympy.passes.engine import Engine, find_objects
+from enzympy.passes.engine import Engine
+from enzympy.passes.facts.objects import find_objects
 from enzympy.passes.facts.points_to import PointsTo
 from enzympy.passes.preparation.prepare import WorkingCopy
 from enzympy.passes.preparation.program import Program

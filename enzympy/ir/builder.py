@@ -138,7 +138,8 @@ class Builder:
         return whole
 
     def shuffle(self, first: Value, second: Value, lanes: Sequence[int]) -> Value:
-        mask = compound(types.vector(len(lanes), I32), [number(I32, lane) for lane in lanes])
+        type_ = types.vector(len(lanes), I32)
+        mask = compound(type_, [number(I32, lane) for lane in lanes]) if any(lanes) else zero(type_)
         return self.emit("shufflevector", mask.type.like(first.type.scalar), first, second, mask)
 
     def splat(self, value: Value, like: Type) -> Value:
@@ -149,6 +150,19 @@ class Builder:
             return compound(like.like(value.type), [value] * like.count)
         first = self.pack(like.like(value.type), [value])
         return self.shuffle(first, poison(first.type), [0] * like.count)
+
+    def sum_of_lanes(self, floats: Value) -> Value:
+        """In any order."""
+        name, scalar = f"llvm.vector.reduce.fadd.{types.mangled(floats.type)}", floats.type.scalar
+        total = self.call(name, scalar, number(scalar, -0.0), floats)
+        total.flags = "reassoc nsz"
+        return total
+
+    def anywhere(self, condition: Value) -> Value:
+        """Whether a condition holds in some lane."""
+        if not isinstance(condition.type, VectorType):
+            return condition
+        return self.compare("ne", self.cast("bitcast", condition, types.integer(condition.type.count)), 0)
 
     # Memory
 

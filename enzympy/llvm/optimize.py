@@ -11,8 +11,13 @@ from enzympy.llvm.target import hide_foreign_features, restore_foreign_features,
 
 __all__ = ["SINGLE_PASSES", "forbid_scalable_vectors", "optimize", "parse", "run_passes", "target_machine"]
 
-_UNROLLED = 600
-"""The size up to which a loop is unrolled completely before it is differentiated. LLVM's own is 150."""
+_CANONICAL = {
+    "unroll-runtime": ("false", "true"),
+    "unroll-allow-partial": ("false", "true"),
+    "unroll-threshold-default": ("600", "150"),
+    "inline-cost-full": ("true", "false"),  # Or LLVM gives up before it reads a function's own threshold.
+}
+"""Options that can only be set for the whole process: before differentiation, and otherwise."""
 _SIMPLIFY = "function simplification"
 
 # `opt`'s name for a pass, and llvmlite's. llvmlite lacks some; a pass or a pipeline that includes
@@ -88,20 +93,17 @@ def optimize(text: str, level: int, *, vectorize: bool = True, unroll: bool = Tr
 @lru_cache(maxsize=8)  # Several requests often name the same function.
 def canonicalize(text: str) -> str:
     """-O2 that leaves loops as they were written, except that short ones are unrolled completely."""
-    # The tuning options switch all unrolling at once, so these have to be set for the process.
-    options = ("-unroll-runtime", "-unroll-allow-partial")
-    for option in options:
-        llvm.set_option("enzympy", f"{option}=false")
-    llvm.set_option("enzympy", f"-unroll-threshold-default={_UNROLLED}")
     # LLVM would obey `omp simd` here, or print a warning that the user's compiler prints too.
     text = text.replace('.vectorize.enable", i1 true', '.vectorize.asked", i1 true')
+    # -fno-unroll-loops is meant to spare us long unrolled loops, and not the short ones.
+    text = text.replace('.unroll.disable"', '.unroll.runtime.disable"')
+    for option, (ours, _) in _CANONICAL.items():
+        llvm.set_option("enzympy", f"-{option}={ours}")
     try:
-        # -fno-unroll-loops is meant to spare us long unrolled loops, and not the short ones.
-        return optimize(text.replace('.unroll.disable"', '.unroll.runtime.disable"'), 2, vectorize=False)
+        return optimize(text, 2, vectorize=False)
     finally:
-        llvm.set_option("enzympy", "-unroll-threshold-default=150")
-        for option in options:
-            llvm.set_option("enzympy", f"{option}=true")
+        for option, (_, usual) in _CANONICAL.items():
+            llvm.set_option("enzympy", f"-{option}={usual}")
 
 
 def optimize_derivatives(text: str) -> str:

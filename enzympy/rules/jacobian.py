@@ -93,6 +93,15 @@ def entries(b: Builder, instruction: Instruction, name: str, wanted: Wanted) -> 
     return [entry for entry in found if wanted(entry.operand)]
 
 
+def common_factor(b: Builder, instruction: Instruction, name: str) -> Entry | None:
+    """Emit what each of `entries` has still to be multiplied by."""
+    rule = _rule(name)
+    if not rule or not rule.times:
+        return None
+    terms = (Term(b, each) for each in (*instruction.operands[: len(rule.partials)], instruction))
+    return Entry(instruction, _real(rule.times(*terms)))
+
+
 def _real(partial: "Real | Complex") -> Real:
     assert not isinstance(partial, Complex)
     return partial

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import TypeVar
 
-from enzympy.rules.terms import Complex, Real, Term
+from enzympy.rules.terms import LANEWISE, Complex, Real, Term
 from enzympy.runtime.special import digamma, power_slope
 
 Partial = Callable[..., "Real | Complex"]
@@ -19,8 +19,11 @@ Number = TypeVar("Number", Term, Complex)
 
 
 class Rule:
-    def __init__(self, *partials: Partial | None, at: Sequence[tuple[complex, ...]] = ()) -> None:
-        self.partials = partials
+    def __init__(
+        self, *partials: Partial | None, at: Sequence[tuple[complex, ...]] = (), times: Partial | None = None
+    ) -> None:
+        """`times` is a factor of all partials, which is applied on its own since the product may overflow."""
+        self.partials, self.times = partials, times
         self.samples = at or [(0.6, 1.7, -0.4)[: len(partials)], (-0.3, -2.2, 0.9)[: len(partials)]]
 
 
@@ -108,7 +111,7 @@ INSTRUCTIONS = {
     "fsub": Rule(_one, lambda x, y, r: -1),
     "fneg": Rule(lambda x, r: -1),
     "fmul": PRODUCT,
-    "fdiv": Rule(lambda x, y, r: 1 / y, lambda x, y, r: -r * (1 / y)),
+    "fdiv": Rule(_one, lambda x, y, r: -r, times=lambda x, y, r: 1 / y),
     "frem": REMAINDER,
     "fpext": Rule(_one),
     "fptrunc": Rule(_one),
@@ -250,6 +253,7 @@ COMPLEX_FUNCTIONS = {
 
 # Each pattern that matches a whole name rewrites it, in this order.
 _SPELLINGS = {
+    LANEWISE: {r"enzympy\.lanes\.\w+\.(.*)": r"\1"},
     "llvm.": {
         r"llvm\.(?:experimental\.constrained\.)?([a-z0-9.]+?)(?:\.v?\d*[bfi]+\d+)+": r"\1",
         r"llvm\.x86\.\w+\.(max|min)\.p[sd](\.\d+)?|aarch64\.neon\.f(max|min)(nm)?": r"f\1\3",

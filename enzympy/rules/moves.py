@@ -182,6 +182,11 @@ def transpose(b: Builder, move: Instruction, index: int, adjoint: Value) -> Valu
     return b.reinterpret(adjoint, nothing.type)
 
 
+def unsplat(b: Builder, shuffle: Instruction, adjoint: Value) -> Value:
+    """`transpose` for a shuffle that gives every lane the first float."""
+    return b.replace(zero(shuffle.operands[0].type), (0,), b.sum_of_lanes(adjoint))
+
+
 def unshuffle(b: Builder, shuffle: Instruction, index: int, adjoint: Value) -> list[Value]:
     """`transpose` for a shuffle. A lane that was read several times gets several terms."""
     source = shuffle.operands[index].type

@@ -5,14 +5,17 @@ from typing import TypeAlias
 from enzympy.ir import types
 from enzympy.ir.builder import PURE, Builder
 from enzympy.ir.constants import number
+from enzympy.ir.module import Module
 from enzympy.ir.types import VectorType
-from enzympy.ir.values import Value
+from enzympy.ir.values import Function, Value
 
 Real: TypeAlias = "Term | float"
 
 _INTRINSICS = frozenset(
     ["sin", "cos", "exp", "log", "sqrt", "fabs", "pow", "copysign", "trunc", "floor", "rint", "sinh", "cosh"]
 )
+LANEWISE = "enzympy.lanes."
+"""With a vector type and a name, stands for calls of the function of that name on each lane."""
 _LIBM_SUFFIX: dict[types.Type, str] = {types.FLOAT: "f", types.DOUBLE: "", types.FP80: "l"}
 
 
@@ -39,6 +42,18 @@ def _libm(b: Builder, name: str, arguments: list[Value]) -> Value:
         widened = [b.resize(each, types.FLOAT) if each.type is type_ else each for each in arguments]
         return b.resize(_libm(b, name, widened), type_)
     return b.call(libm_name(name, type_, b.module.triple), type_, *arguments, suffix=PURE)
+
+
+def split_lanewise_calls(module: Module, function: Function) -> None:
+    b = Builder(module, function.blocks[0])
+    for call in (each for each in function.instructions() if each.callee.startswith(LANEWISE)):
+        assert isinstance(call.type, VectorType)
+        name, results = call.callee.removeprefix(LANEWISE).partition(".")[2], []
+        for lane in range(call.type.count):
+            arguments = [b.at(call).extract(each, lane) for each in call.arguments]
+            results.append(b.call(name, call.type.element, *arguments, suffix=call.suffix.strip()))
+        call.replace_with(b.pack(call.type, results))
+        call.erase()
 
 
 class Term:

@@ -141,16 +141,13 @@ def _sine(x: Term, quarter_turns: int) -> Term:
 
 _BRANCH_FREE: dict[str, Callable[[Term], Term]] = {"exp": _exp, "log": _log, "log1p": _log1p, "tanh": _tanh}
 _QUARTER_TURNS = {"sin": 0, "cos": 1}
+NAMES = frozenset([*_BRANCH_FREE, *_QUARTER_TURNS])
 
 
 def inline_call(outer: Builder, name: str, argument: Value) -> Value | None:
-    """The function `name` of a value, or None if it has no inline form for that type."""
+    """One of `NAMES` of a value, or None if it has no inline form for that type."""
     type_ = argument.type
-    if not (
-        type_.scalar in (FLOAT, DOUBLE)
-        if name in _BRANCH_FREE
-        else name in _QUARTER_TURNS and type_ in (FLOAT, DOUBLE)
-    ):
+    if type_.scalar not in (FLOAT, DOUBLE):
         return None
     with helper(outer.module, f"{name}.{types.mangled(type_)}", type_, [type_], f"{INLINE} {PURE}") as made:
         if b := made.builder:
@@ -158,8 +155,10 @@ def inline_call(outer: Builder, name: str, argument: Value) -> Value | None:
             if name in _BRANCH_FREE:
                 b.ret(_BRANCH_FREE[name](x).value)
             else:
-                value = b.resize(_sine(Term(b, b.resize(x.value, DOUBLE)), _QUARTER_TURNS[name]).value, type_)
-                with b.when((abs(x) > _LARGEST_ANGLE).value, unlikely=True):
+                value = b.resize(
+                    _sine(Term(b, b.resize(x.value, type_.like(DOUBLE))), _QUARTER_TURNS[name]).value, type_
+                )
+                with b.when(b.anywhere((abs(x) > _LARGEST_ANGLE).value), unlikely=True):
                     b.ret(x.apply(name).value)
                 b.ret(value)
     return outer.call(made.name, type_, argument)

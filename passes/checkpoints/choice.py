@@ -16,13 +16,14 @@ from enzympy.ir.constants import integer_of
 from enzympy.ir.types import VOID
 from enzympy.ir.values import Function, Instruction
 from enzympy.passes.facts.layout import ACCESSES
+from enzympy.passes.facts.overlap import Footprint
 from enzympy.passes.facts.purity import is_pure
 from enzympy.passes.facts.refusals import is_library_method
 from enzympy.passes.levers.unobserved import sum_chain
 from enzympy.passes.preparation.simplify import address_of
 from enzympy.passes.registered.registrations import CHECKPOINT
 from enzympy.passes.request import Mode
-from enzympy.passes.reverse.overwrites import Footprint, Overwrites, Undo
+from enzympy.passes.reverse.overwrites import Overwrites, Undo
 from enzympy.passes.threads.hooks import OPENMP
 from enzympy.rules import library
 from enzympy.rules.library import Role

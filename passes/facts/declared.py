@@ -32,6 +32,12 @@ def tbaa_type(module: Module, tag: str | None) -> tuple[Type | None, bool]:
     return types.PTR if pointer else _TBAA_TYPES.get(name[1]), nodes[0] != nodes[1]
 
 
+def scalar_tag(module: Module, tag: str | None) -> str | None:
+    """The tag for any access of the type that a tag names, whatever struct it is in."""
+    nodes = re.findall(r"!\d+", module.metadata.get(tag or "", ""))
+    return module.node(f"!{{{nodes[1]}, {nodes[1]}, i64 0}}") if tbaa_type(module, tag)[0] else None
+
+
 def copied_members(module: Module, copy: Instruction) -> Iterator[tuple[int, int, Type]]:
     """The offset, size and type of the scalar members that a copy of a struct lists."""
     listed = module.metadata.get(copy.metadata.get("tbaa.struct", ""), "")

@@ -56,11 +56,13 @@ def _through(program: Program, block: Block, values: set[Value], found: set[Valu
 def _spread_by(program: Program, each: Instruction) -> list[Value]:
     effects = program.effects(each)
     name = effects.name if effects and effects.role is Role.MATH else ""
-    if name in (*_PLAIN, "sqrt", "log"):
+    if name in (*_PLAIN, "sqrt", "log", "vector.reduce.fadd"):
         return each.arguments if each.is_call else each.operands
     return each.operands[:1] if name == "fdiv" else []
 
 
 def needs_no_mask(program: Program, finite: set[Value], at: Instruction, partial: Value) -> bool:
     effects = program.effects(at)
+    if isinstance(partial, Instruction) and partial.opcode == "fneg":
+        partial = partial.operands[0]
     return partial in finite or (at in finite and bool(effects and effects.name in _PLAIN))

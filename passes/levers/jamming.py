@@ -39,7 +39,12 @@ def jam_loops(program: "Program", function: Function) -> None:
         inner = [each for each in cfg.loops if each.parent is loop]
         is_lowest = not any(each.parent in inner for each in cfg.loops)
         waits = any(phi.type.is_float for each in inner for phi in each.header.phis)
-        if is_lowest and waits and (plan := _plan(program, cfg, loop)):
+        if (
+            is_lowest
+            and waits
+            and program.widened.isdisjoint(loop.blocks)
+            and (plan := _plan(program, cfg, loop))
+        ):
             _jam(Builder(program.module, loop.header), cfg, loop, plan)
             cfg.predecessors = Cfg(function).predecessors
 

@@ -15,7 +15,6 @@ from collections.abc import Hashable
 from enzympy.analysis.cfg import Cfg, Loop
 from enzympy.ir import edit
 from enzympy.ir.builder import Builder
-from enzympy.ir.types import VectorType
 from enzympy.ir.values import Block, Function, Instruction, Value
 from enzympy.passes.facts.purity import is_ordered, is_pure
 from enzympy.passes.levers.unobserved import sum_chain
@@ -26,14 +25,16 @@ from enzympy.rules import maths
 FEWEST_MASKS, MOST_MASKS = 4, 400
 """In a run, to pay for the test; in a function, to be worth compiling twice."""
 _MOST_IN_VECTOR_LOOP = 48
-_CARRIES_NAN = ("fadd", "fmul", "fneg", "select", "fpext", "fptrunc", "extractelement", "insertelement")
+_CARRIES_NAN = ("fadd", "fmul", "fneg", "fpext", "fptrunc")
+_MAY_CARRY_NAN = (*_CARRIES_NAN, "select")
 _HAS_VECTOR_FORM = ("fmuladd", "fma", "sqrt", "fabs", "copysign", "minnum", "maxnum")
 
 
 def vector_blocks(derivation: Derivation, cfg: Cfg) -> set[Block]:
     """The blocks of a primal whose derivative is likely to be vectorised."""
     outer = {loop.parent for loop in cfg.loops}
-    loops = (loop for loop in cfg.loops if loop not in outer and _may_vectorize(derivation, loop))
+    inner = (loop for loop in cfg.loops if loop not in outer and loop.header not in derivation.program.widened)
+    loops = (loop for loop in inner if _may_vectorize(derivation, loop))
     return {block for loop in loops for block in loop.blocks}
 
 
@@ -108,21 +109,38 @@ def _speculate_run(derivation: Derivation, start: Instruction) -> Instruction | 
             dirty.update([place] if at.opcode == "store" else [])
         at = at.next
     if sum(each in derivation.masks for each in run) >= FEWEST_MASKS:
-        _branch(derivation, run, at)
+        _branch(derivation, run)
     derivation.masks.difference_update(run)
     return at if at.next else None
 
 
-def _passes_nan_on(derivation: Derivation, user: Instruction) -> bool:
-    return user.opcode in _CARRIES_NAN or (user.opcode == "fcmp" and derivation.masks.issuperset(user.users))
+def _to_test(derivation: Derivation, run: dict[Instruction, None]) -> list[Instruction]:
+    """Values of which one is NaN if a mask would have mattered."""
+    unsure, tested = set[Value](), []
+    for each in run:
+        if each in derivation.masks or (each.opcode in _MAY_CARRY_NAN and not unsure.isdisjoint(each.operands)):
+            unsure.add(each)
+            users = [user for user in each.users if not (user.opcode == "fcmp" and _only_masks(derivation, user))]
+            goes_on = any(user in run and user.opcode in _CARRIES_NAN for user in users)
+            if not goes_on and not all(user in run and user.opcode in _MAY_CARRY_NAN for user in users):
+                tested.append(each)
+                unsure.remove(each)
+    return tested
 
 
-def _branch(derivation: Derivation, run: dict[Instruction, None], following: Instruction) -> None:
-    head: Block = following.block
-    computed = (each for each in run if each.type.is_float and each.opcode != "load")
-    tested = [v for v in computed if any(u not in run or not _passes_nan_on(derivation, u) for u in v.users)]
-    if not tested:
+def _only_masks(derivation: Derivation, test: Instruction) -> bool:
+    return derivation.masks.issuperset(test.users)
+
+
+def _branch(derivation: Derivation, run: dict[Instruction, None]) -> None:
+    if not (tested := _to_test(derivation, run)):
         return
+    # What follows the last test need not be done twice.
+    steps = list(run)
+    last = max(n for n, each in enumerate(steps) if each in tested[-1:] or each in derivation.masks)
+    run, following = dict.fromkeys(steps[: last + 1]), steps[last].next
+    assert following
+    head: Block = following.block
     results = [each for each in run if any(user not in run for user in each.users)]
     rest, slow = edit.split_before(following), head.function.add_block("masked")
     b = Builder(derivation.module, slow)
@@ -176,10 +194,7 @@ def _any_nan(b: Builder, values: list[Instruction]) -> Value:
     for terms in sums.values():
         while len(terms) > 2:
             terms = [*terms[2:], b.add(terms[0], terms[1])]
-        test = b.compare("uno", terms[0], terms[-1])
-        if isinstance(test.type, VectorType):
-            test = b.call(f"llvm.vector.reduce.or.v{test.type.count}i1", test.type.element, test)
-        tests.append(test)
+        tests.append(b.anywhere(b.compare("uno", terms[0], terms[-1])))
     while len(tests) > 1:
         tests.append(b.binary("or", tests.pop(), tests.pop()))
     return tests[0]

@@ -3,7 +3,8 @@
     da[i+1] += p ;  da[i] += q ;  da[i-1] += r
 
 Going down, the next iterations touch `da[i]` and `da[i-1]` again. So carry `q` and `r` in
-registers, update only `da[i+1]`, which is then complete, and add what is left after the loop.
+registers, update only `da[i+1]`, which is then complete, and add what is left after the loop. In a
+widened loop, what is carried is the lanes that reach below the leading vector.
 """
 
 from collections import defaultdict
@@ -13,9 +14,10 @@ from enzympy.analysis.addresses import linear_form, step_of
 from enzympy.analysis.cfg import Loop
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import zero
-from enzympy.ir.types import DOUBLE, FLOAT, PTR
-from enzympy.ir.values import Instruction, Value
+from enzympy.ir.types import DOUBLE, FLOAT, PTR, VectorType
+from enzympy.ir.values import Block, Instruction, Value
 from enzympy.passes.preparation.simplify import address_of
+from enzympy.passes.sweeps.linear import SUM_FLAGS
 from enzympy.passes.sweeps.sweep import Sweep
 from enzympy.rules.library import Role
 
@@ -24,35 +26,45 @@ WIDEST = 8
 
 class Stencil(NamedTuple):
     loads: dict[Instruction, int]
-    """For each, how many iterations ahead of the hindmost it reads."""
+    """For each, how many elements ahead of the hindmost it reads."""
     step: int
+    """The bytes from one element to the next."""
 
 
-def find_stencils(sweep: Sweep, loop: Loop) -> list[Stencil]:
-    activities, pointers = sweep.activities, sweep.derivation.pointers
-    body = sweep.original[loop.header]
-    calls = any(each.is_call and sweep.program.role(each) is not Role.MATH for each in body)
-    if len(loop.blocks) > 1 or calls or sweep.width.count > 1 or any(each in sweep.calls for each in body):
-        return []
-    written = pointers.of_all([address_of(each) for each in body if each.opcode in ("store", "atomicrmw")])
+def find_stencils(sweep: Sweep, loop: Loop, block: Block) -> list[Stencil]:
     groups: dict[tuple[int, object], dict[Instruction, int]] = defaultdict(dict)
-    for load in (each for each in body if each.opcode == "load" and activities.is_active(each)):
+    for load in _undisturbed(sweep, loop, block):
         address = address_of(load)
-        plain = load.type in (FLOAT, DOUBLE) and not activities.may_lack_shadow(address)
-        if (
-            plain
-            and not pointers.may_overlap(pointers.of(address)) & written
-            and not sweep.types.may_be_pointer(load)
-        ):
+        if sweep.activities.is_active(load) and not sweep.activities.may_lack_shadow(address):
             form = linear_form(address)
             offset, step = form.pop(None, 0), step_of(form, loop)
-            if step:
+            if isinstance(load.type, VectorType):
+                step = load.type.element.size * (step == load.type.size)
+            if step and not sweep.types.may_be_pointer(load):
                 groups[step, (frozenset(form.items()), load.type, offset % step)][load] = offset // step
     stencils = [
         Stencil({load: ahead - min(loads.values()) for load, ahead in loads.items()}, step)
         for (step, _), loads in groups.items()
     ]
-    return [stencil for stencil in stencils if 0 < max(stencil.loads.values()) <= WIDEST]
+    return [each for each in stencils if 0 < max(each.loads.values()) <= _widest(next(iter(each.loads)))]
+
+
+def _widest(load: Instruction) -> int:
+    return load.type.count if isinstance(load.type, VectorType) else WIDEST
+
+
+def _undisturbed(sweep: Sweep, loop: Loop, block: Block) -> list[Instruction]:
+    """The loads that every iteration makes in a block, of floats whose adjoints nothing there takes."""
+    body, pointers = sweep.original[block], sweep.derivation.pointers
+    if loop.header in sweep.program.widened and sweep.cfg.dominates(block, loop.latches[0]):
+        if vectors := [each for each in body if each in sweep.program.undisturbed]:
+            return vectors
+    calls = any(each.is_call and sweep.program.role(each) is not Role.MATH for each in body)
+    if len(loop.blocks) > 1 or calls or sweep.width.count > 1 or any(each in sweep.calls for each in body):
+        return []
+    written = pointers.of_all([address_of(each) for each in body if each.opcode in ("store", "atomicrmw")])
+    loads = (each for each in body if each.opcode == "load" and each.type in (FLOAT, DOUBLE))
+    return [load for load in loads if not pointers.may_overlap(pointers.of(address_of(load))) & written]
 
 
 class Carry:
@@ -61,19 +73,29 @@ class Carry:
     def __init__(self, sweep: Sweep, b: Builder, stencil: Stencil) -> None:
         self.sweep, self.b, self.stencil = sweep, b, stencil
         self.first = max(stencil.loads, key=stencil.loads.__getitem__)
-        self.reach = stencil.loads[self.first]
-        self.terms: list[Value] = [zero(self.first.type)] * (self.reach + 1)
-        self._slots = [b.local(self.first.type, "carry", 0) for _ in range(self.reach)]
+        self.reach, type_ = stencil.loads[self.first], self.first.type
+        self.terms: list[Value] = [zero(type_)] * (self.reach + 1)
+        self._lanes = type_.count if isinstance(type_, VectorType) else 0
+        self._slots = [b.local(type_, "carry", 0) for _ in range(1 if self._lanes else self.reach)]
         self._last_place = b.local(PTR)
+
+    def _sum(self, first: Value, second: Value) -> Value:
+        return self.sweep.add(self.b, self.first, first, second)
 
     def add(self, load: Instruction, adjoint: Value) -> None:
         ahead = self.stencil.loads[load]
-        self.terms[ahead] = self.sweep.add(self.b, load, self.terms[ahead], adjoint)
+        self.terms[ahead] = self._sum(self.terms[ahead], adjoint)
 
     def end_iteration(self) -> None:
-        b, sums = self.b, self.terms[:1]
-        for slot, term in zip(self._slots, self.terms[1:], strict=True):
-            sums.append(self.sweep.add(b, self.first, b.load(term.type, slot), term))
+        b, lanes, nothing = self.b, self._lanes, zero(self.first.type)
+        held = [b.load(self.first.type, slot) for slot in self._slots]
+        if lanes:
+            sums = [nothing, self._sum(held[0], self.terms[-1])]
+            for behind, term in enumerate(self.terms[-2::-1], 1):
+                for n, pair in enumerate([(nothing, term), (term, nothing)] * (term is not nothing)):
+                    sums[n] = self._sum(sums[n], b.shuffle(*pair, range(behind, behind + lanes)))
+        else:
+            sums = [self.terms[0], *map(self._sum, held, self.terms[1:])]
         for slot, total in zip(self._slots, sums, strict=False):
             b.store(total, slot)
         (place,) = self.sweep.twins(address_of(self.first))
@@ -82,17 +104,20 @@ class Carry:
 
     def end_loop(self) -> None:
         b, place = self.b, self.b.load(PTR, self._last_place)
-        for ahead, slot in enumerate(self._slots):
-            self._update(
-                b.index(place, (ahead - self.reach) * self.stencil.step), b.load(self.first.type, slot)
-            )
+        held: list[Value] = [b.load(self.first.type, slot) for slot in self._slots]
+        if self._lanes:
+            held = [b.extract(held[0], lane) for lane in range(self._lanes - self.reach, self._lanes)]
+        for ahead, term in enumerate(held):
+            self._update(b.index(place, (ahead - self.reach) * self.stencil.step), term)
+        for slot in self._slots:
             b.store(zero(self.first.type), slot)
 
     def _update(self, place: Value, term: Value) -> None:
-        b, align = self.b, min(self.first.align, self.first.type.size)
+        b, align = self.b, min(self.first.align, self.first.type.scalar.size)
         if (threads := self.sweep.derivation.threads).meets(self.first):
             threads.add(self.sweep, b, self.first, 0, self.sweep.memory.segments(self.first)[0], place, term)
             return
         old = b.load(term.type, place, align)
-        for access in (old, b.store(self.sweep.add(b, self.first, old, term), place, align)):
+        total = b.emit("fadd", term.type, old, term, flags=SUM_FLAGS)
+        for access in (old, b.store(total, place, align)):
             self.sweep.derivation.scopes.tag_like(access, "shadow", address_of(self.first))

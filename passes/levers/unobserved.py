@@ -7,13 +7,14 @@ result nor has an effect: then its sums may be reordered, and libm's last bit ne
 from enzympy.analysis.cfg import Cfg, Loop
 from enzympy.ir.builder import Builder
 from enzympy.ir.values import Function, Instruction, Value
+from enzympy.passes.activity import Activities
 from enzympy.passes.preparation.simplify import address_of
 from enzympy.passes.registered.registrations import CHECKPOINT
 from enzympy.passes.request import Mode
 from enzympy.passes.sweeps.derivation import Derivation
 from enzympy.rules import maths
 from enzympy.rules.library import Role
-from enzympy.runtime.elementary import inline_call
+from enzympy.runtime.elementary import NAMES, inline_call
 
 MOST_INLINED = 48
 """Calls in one function. Each grows to some 40 instructions, which takes time to compile."""
@@ -34,35 +35,45 @@ def sum_chain(phi: Instruction, loop: Loop) -> list[Instruction] | None:
     return chain
 
 
+def reorderable_sum(phi: Instruction, loop: Loop) -> list[Instruction]:
+    """A `sum_chain`, unless a value enters it twice: compensated summation relies on the order."""
+    chain = sum_chain(phi, loop) or []
+    additions = [each for each in chain if each.opcode not in ("phi", "select")]
+    is_plain = all(sum(operand in chain for operand in each.operands) == 1 for each in additions)
+    return (
+        chain
+        if is_plain and not any(a.opcode == "fsub" and a.operands[1] in chain for a in additions)
+        else []
+    )
+
+
+def exact_values(activities: Activities) -> set[Value] | None:
+    """Those of the primal whose last bit matters. None stands for all."""
+    is_on = "unobserved" not in activities.program.registrations.options.disabled
+    return _find_decisive(activities) if is_on and _is_unobserved(activities) else None
+
+
 def relax(derivation: Derivation) -> None:
     """Give up exactness in the primal, if nothing can observe it. Call this before the sweeps."""
-    if not _is_unobserved(derivation):
+    if (decisive := exact_values(derivation.activities)) is None:
         return
-    decisive = _find_decisive(derivation)
     derivation.exact &= decisive
     for loop in (loop for function in derivation.interfaces for loop in Cfg(function).loops):
         for phi in (phi for phi in loop.header.phis if phi.type.is_float and phi not in decisive):
-            chain = sum_chain(phi, loop) or []
-            # A value that enters twice, as in compensated summation, relies on the order.
-            if all(
-                sum(operand in chain for operand in each.operands) == 1
-                for each in chain
-                if each.opcode[0] == "f"
-            ):
-                for each in chain:
-                    each.flags = each.flags if "fast" in each.flags else f"reassoc nsz {each.flags}".strip()
+            for each in reorderable_sum(phi, loop):
+                each.flags = each.flags if "fast" in each.flags else f"reassoc nsz {each.flags}".strip()
 
 
-def _find_decisive(derivation: Derivation) -> set[Value]:
+def _find_decisive(activities: Activities) -> set[Value]:
     """Inactive values that may settle a branch or a count, as in `floor(log(n) / log(10))`.
 
     An active value that is an ulp away from another outcome is at a kink, where either is right.
     """
-    is_varied, found = derivation.activities.is_varied, set[Value]()
+    is_varied, found = activities.is_varied, set[Value]()
     pending = [
         operand
-        for each in derivation.activities.instructions
-        if not each.type.is_float or each in derivation.program.targets or _is_stepped(derivation, each)
+        for each in activities.instructions
+        if not each.type.is_float or each in activities.program.targets or _is_stepped(activities, each)
         for operand in each.operands
         if operand.type.is_float
     ]
@@ -73,13 +84,13 @@ def _find_decisive(derivation: Derivation) -> set[Value]:
     return found
 
 
-def _is_stepped(derivation: Derivation, instruction: Instruction) -> bool:
-    effects = derivation.program.effects(instruction)
+def _is_stepped(activities: Activities, instruction: Instruction) -> bool:
+    effects = activities.program.effects(instruction)
     return bool(effects and maths.FUNCTIONS.get(effects.name) in (maths.STEP, maths.REMAINDER))
 
 
-def _is_unobserved(derivation: Derivation) -> bool:
-    request, pointers, program = derivation.request, derivation.pointers, derivation.program
+def _is_unobserved(activities: Activities) -> bool:
+    request, pointers, program = activities.request, activities.pointers, activities.program
     if INEXACT in program.registrations.module.declaration(request.function).suffix:
         return True
     if request.returns_primal or request.mode is Mode.SPLIT or request.variant or request.differentiable:
@@ -92,7 +103,7 @@ def _is_unobserved(derivation: Derivation) -> bool:
         and not call.callee.startswith(("llvm.", "enzympy.", "__kmpc_", "omp_"))
         and CHECKPOINT not in call.callee
         and "noreturn" not in program.attributes(call)
-        for call in derivation.activities.instructions
+        for call in activities.instructions
     )
 
 
@@ -105,7 +116,7 @@ def inline_libm(derivation: Derivation, function: Function) -> None:
         call: (maths.canonical_name(call.callee), call.operands[0])
         for call in function.instructions()
         if call.opcode == "call" and [each.type for each in call.arguments] == [call.type]
-        if not user.has_body(call.callee)
+        if not user.has_body(call.callee) and maths.canonical_name(call.callee) in NAMES
     }
     computed_anyway = {key for call, key in calls.items() if call in derivation.exact}
     b = Builder(derivation.module, function.blocks[0])

@@ -5,6 +5,7 @@ the copy does not define refers to them by name.
 """
 
 import re
+from collections import Counter
 
 from enzympy.ir.builder import start_function
 from enzympy.ir.module import Module, references, rename_symbols
@@ -19,8 +20,9 @@ from enzympy.runtime import models
 
 ROOT = "enzympy.root"
 FITTED = ".copy"
-INLINE_THRESHOLD = 750
-"""In LLVM's units, of which an instruction costs 5."""
+INLINE_THRESHOLD, INLINE_ALLOWANCE = 750, 6000
+"""For any call, and for all calls of one function together. An instruction costs 5."""
+_THRESHOLD = '"function-inline-threshold"="{}"'
 
 
 class WorkingCopy:
@@ -52,6 +54,7 @@ class WorkingCopy:
 
             fix_prototypes(self.module)
         hooks.expose(self.module)
+        self._favour_rare_callees()
         text = canonicalize(str(self.module))
         self.module = work = Module(text)
         # LLVM has fitted the internal functions to their callers, so later callers need fresh copies.
@@ -60,6 +63,14 @@ class WorkingCopy:
         self._substituted.update(renames.values())
         if renames:
             self.module = Module(rename_symbols(text, renames))
+
+    def _favour_rare_callees(self) -> None:
+        """A long function with few calls is inlined too, so that the loop around it can be rearranged."""
+        symbols, usual = self.module.symbols, _THRESHOLD.format(INLINE_THRESHOLD)
+        mentions = Counter(re.findall(r'@"?([^\s"(]+)"?\(', "".join(symbols.values())))
+        for name, text in symbols.items():
+            share = INLINE_ALLOWANCE // max(mentions[name] - 1, 1)
+            symbols[name] = text.replace(usual, _THRESHOLD.format(max(share, INLINE_THRESHOLD)), 1)
 
     def _add_root(self, name: str) -> None:
         """A function that nothing calls, so that it is free to keep its stack until the reverse sweep."""
@@ -142,5 +153,5 @@ class WorkingCopy:
         linkage = "linkonce_odr" if name in self.registrations.address_taken else "internal"
         function.prefix = attributes.relinked(function.prefix, linkage)
         kept = attributes.without(function, "noinline|optnone|optsize|minsize")
-        function.suffix = f'"function-inline-threshold"="{INLINE_THRESHOLD}" {kept}'
+        function.suffix = f"{_THRESHOLD.format(INLINE_THRESHOLD)} {kept}"
         return locations.without_variables(attributes.with_header(self.user, function))

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from enzympy.analysis.cfg import Cfg
@@ -12,7 +12,6 @@ from enzympy.ir.builder import Builder
 from enzympy.ir.module import Module
 from enzympy.ir.values import Block, Constant, Function, Instruction
 from enzympy.passes.checkpoints import recursion
-from enzympy.passes.levers.jamming import jam_loops
 from enzympy.passes.locations import Refusal, frames_of
 from enzympy.passes.preparation import scanning, simplify, structure
 from enzympy.passes.preparation.prepare import ROOT, WorkingCopy
@@ -37,7 +36,9 @@ def personality_of(module: Module) -> str | None:
 
 
 class Program:
-    def __init__(self, work: WorkingCopy, request: Request) -> None:
+    def __init__(
+        self, work: WorkingCopy, request: Request, rearrange: "Callable[[Program], None] | None" = None
+    ) -> None:
         self.work, self.request, self.registrations = work, request, work.registrations
         self.module = module = work.module
         self.root = module.function(ROOT)
@@ -61,7 +62,7 @@ class Program:
                     if (
                         function is self.root
                         and request.mode is Mode.REVERSE
-                        and self._improves("checkpoints")
+                        and self.improves("checkpoints")
                     ):
                         recursion.peel(module, call)
                     if call.callee not in self.functions:
@@ -72,12 +73,18 @@ class Program:
         self.catches = any(
             i.opcode == "landingpad" and "catch" in i.suffix and _recovers(i) for i in self.all()
         )
+        self.as_parsed = self.all()
+        """The same instructions in the same order, for each program that is made of one working copy."""
+        self.widened: set[Block] = set()
+        """The headers of widened loops, and of the loops that take the iterations that they leave."""
+        self.undisturbed: set[Instruction] = set()
+        """Their loads of vectors that no store of the same loop comes near."""
+        if rearrange:
+            rearrange(self)
         for function in pending:
-            if self._improves("jamming"):
-                jam_loops(self, function)
             self._normalize(function)
 
-    def _improves(self, lever: str) -> bool:
+    def improves(self, lever: str) -> bool:
         disabled = self.registrations.options.disabled
         return self.work.improves and not self.request.differentiable and lever not in disabled
 

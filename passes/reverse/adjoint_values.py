@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import zero
-from enzympy.ir.types import IntType
+from enzympy.ir.types import IntType, VectorType
 from enzympy.ir.values import Instruction, Value
 from enzympy.passes.sweeps.linear import is_zero
 from enzympy.passes.sweeps.sweep import Sweep
@@ -31,6 +31,8 @@ class AdjointValues:
         self._pending: dict[tuple[Value, bool], Part] = {}
         self._slots: dict[tuple[Value, bool], Instruction] = {}
         self._covered_in_slot: dict[Value, int] = {}
+        self._filled: dict[Value, int] = {}
+        """The bytes of each pending adjoint that may be other than zero."""
 
     def add(self, value: Value, term: Value, covered: int = WHOLE) -> None:
         if not self.forward.activities.is_active(value) or is_zero(term):
@@ -43,8 +45,24 @@ class AdjointValues:
                 self._pending[value, True] = part
                 return
         earlier = self._pending.get((value, False))
-        total = self.forward.add(self.b, value, earlier.adjoint, part.adjoint) if earlier else part.adjoint
-        self._pending[value, False] = Part(total, WHOLE)
+        filled = self._filled[value] if earlier else 0
+        if not earlier:
+            total = part.adjoint
+        elif lanes := self._blend(value, filled, covered):
+            total = self.b.shuffle(earlier.adjoint, part.adjoint, lanes)
+        else:
+            total = self.forward.add(self.b, value, earlier.adjoint, part.adjoint)
+        self._pending[value, False], self._filled[value] = Part(total, WHOLE), filled | covered
+
+    def _blend(self, value: Value, first: int, second: int) -> list[int] | None:
+        """The shuffle that adds two terms of a vector, if their bytes are in different lanes."""
+        type_ = value.type
+        if not isinstance(type_, VectorType) or not type_.is_float or self.width.count > 1:
+            return None
+        spans = [(1 << type_.element.size) - 1 << n * type_.element.size for n in range(type_.count)]
+        if any(first & span and second & span for span in spans):
+            return None
+        return [n + type_.count * bool(second & span) for n, span in enumerate(spans)]
 
     def flush(self) -> None:
         """End a block."""

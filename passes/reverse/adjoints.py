@@ -13,7 +13,7 @@ from itertools import product
 
 from enzympy.analysis.cfg import Loop
 from enzympy.analysis.flow import members
-from enzympy.analysis.kinds import Lane
+from enzympy.analysis.kinds import Lane, uniform_float
 from enzympy.ir import edit, types
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import zero
@@ -126,7 +126,7 @@ class ReverseSweep:
         for finish in self._unfinished.pop(block, ()):
             finish()
         loop = self.cfg.loop_of[block]
-        stencils = find_stencils(self.forward, loop) if loop and self._merges_stencils else []
+        stencils = find_stencils(self.forward, loop, block) if loop and self._merges_stencils else []
         self._carries = [Carry(self.forward, self.b, stencil) for stencil in stencils]
         for carry in self._carries:
             assert loop
@@ -186,13 +186,16 @@ class ReverseSweep:
                 self.forward.refuse_if_nonzero(self.b, instruction, adjoint)
 
     def _arithmetic(self, instruction: Instruction, adjoint: Value) -> None:
-        entries, view = self.forward.jacobians[instruction]
+        entries, view, common = self.forward.jacobians[instruction]
+        adjoint = self.forward.carry(self.b, instruction, common, None, adjoint) if common else adjoint
         for entry in entries:
             self.accumulate(entry.operand, self.forward.carry(self.b, instruction, entry, view, adjoint))
 
     def _move(self, move: Instruction, index: int, adjoint: Value, covered: int) -> None:
         b, width = self.b, self.width
-        if move.opcode == "shufflevector":
+        if move.opcode == "shufflevector" and self._spreads_a_float(move):
+            terms = [width.each(b, lambda each: moves.unsplat(b, move, each), adjoint)] * (index == 0)
+        elif move.opcode == "shufflevector":
             turns = [moves.unshuffle(b, move, index, direction) for direction in width.split(b, adjoint)]
             terms = [width.join(b, directions) for directions in zip(*turns, strict=True)]
         elif move.opcode == "select" and move.operands[0].type is types.I1:
@@ -204,6 +207,10 @@ class ReverseSweep:
             terms = [width.each(b, lambda each: moves.transpose(b, move, index, each), adjoint)]
         for term in terms:
             self.adjoints.add(move.operands[index], term, covered)
+
+    def _spreads_a_float(self, shuffle: Instruction) -> bool:
+        own = uniform_float(self.derivation.types.lanes(shuffle)) is shuffle.type.scalar
+        return own and shuffle.operands[2] is zero(shuffle.operands[2].type)
 
     def _load(self, load: Instruction, part: Part) -> None:
         if not self.activities.touches_shadow(load):

@@ -7,18 +7,17 @@ variable by keeping the variable on the tape. Sets of writes are bit masks.
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
 from enzympy.analysis.flow import members
-from enzympy.ir.types import Type
 from enzympy.ir.values import Function, Instruction
-from enzympy.passes.facts.declared import tbaa_type
+from enzympy.passes.facts import overlap
 from enzympy.passes.facts.layout import ACCESSES
+from enzympy.passes.facts.overlap import Footprint
 from enzympy.passes.facts.points_to import FOREIGN, NESTED
 from enzympy.passes.facts.purity import is_ordered
-from enzympy.passes.preparation.simplify import address_of
 from enzympy.passes.request import Mode
 from enzympy.passes.reverse.augment import AugmentedSweep
 from enzympy.passes.sweeps.derivation import Derivation
@@ -31,12 +30,6 @@ class Undo(Enum):
     DEFER = auto()
     KEEP = auto()
     IMPOSSIBLE = auto()
-
-
-class Footprint(NamedTuple):
-    objects: int
-    cells: frozenset[Hashable] | None = None
-    type: Type | None = None
 
 
 class Write(NamedTuple):
@@ -62,7 +55,9 @@ class Overwrites:
             routine.overwrites = self
         self._by_footprint: dict[Footprint, int] = defaultdict(int)
         self._overlapping: dict[Footprint, int] = {}
-        self.footprints = {access: self._footprint(access) for access in self.pointers.accesses}
+        self.footprints = {
+            access: overlap.footprint(self.pointers, access) for access in self.pointers.accesses
+        }
         own = {function: self._own_writes(function) for function in self.program.functions.values()}
         inside = self._with_callees(own)
         self._times: dict[Function, list[int]] = {}
@@ -115,24 +110,12 @@ class Overwrites:
 
     def _overlaps(self, footprint: Footprint) -> int:
         if footprint not in self._overlapping:
-            pointers, found = self.pointers, 0
-            objects = pointers.may_overlap(footprint.objects)
-            for other, writes in self._by_footprint.items():
-                if not objects & other.objects or (
-                    footprint.type and other.type and footprint.type is not other.type
-                ):
-                    continue
-                ours = not (footprint.objects | other.objects) & pointers.visible
-                if not (ours and footprint.cells and other.cells and footprint.cells.isdisjoint(other.cells)):
-                    found |= writes
-            self._overlapping[footprint] = found
+            self._overlapping[footprint] = sum(
+                writes
+                for other, writes in self._by_footprint.items()
+                if overlap.may_overlap(self.pointers, footprint, other)
+            )
         return self._overlapping[footprint]
-
-    def _footprint(self, access: Instruction) -> Footprint:
-        type_ = tbaa_type(self.program.module, access.metadata.get("tbaa"))[0]
-        return Footprint(
-            self.pointers.of(address_of(access)), frozenset(self.derivation.types.cells(access)), type_
-        )
 
     def _add(self, instruction: Instruction | None, undo: Undo, footprint: Footprint) -> int:
         bit = 1 << len(self.writes)

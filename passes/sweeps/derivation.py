@@ -51,7 +51,7 @@ class Derivation:
         """Those of `Arithmetic.masks` that are in scalar code."""
         disabled = self.program.registrations.options.disabled
         self.finite = set() if "finiteness" in disabled else surely_finite(self.program)
-        flags = {flag for each in activities.instructions for flag in each.flags.split()}
+        flags = {flag for each in self.program.as_parsed for flag in each.flags.split()}
         self.has_fast_math = bool(flags & {"fast", "reassoc", "contract", "arcp", "afn"})
         self.exact: set[Value] = {each for each in activities.instructions if each.is_call}
         """The calls that have to give just what the primal's would."""

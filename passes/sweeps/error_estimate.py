@@ -14,7 +14,7 @@ from enzympy.ir.values import Instruction, Value
 from enzympy.passes.calls.results import scalars
 from enzympy.passes.diffe_forward import TangentSweep
 from enzympy.passes.preparation.prepare import ROOT
-from enzympy.rules.jacobian import Entry
+from enzympy.passes.sweeps.sweep import Jacobian
 from enzympy.rules.library import Role
 from enzympy.rules.terms import Real, Term
 from enzympy.runtime.helpers import text
@@ -28,13 +28,13 @@ class ErrorSweep(TangentSweep):
         if self.program.role(instruction) is not Role.MATH or converts:
             super().visit(instruction)
         elif self.activities.is_active(instruction) and (jacobian := self.jacobian(instruction)):
-            errors = [self._error(instruction, jacobian.entries, n) for n in range(self.width.count)]
+            errors = [self._error(instruction, jacobian, n) for n in range(self.width.count)]
             self.tangents[instruction] = self.width.join(self.b, errors)
             for error in errors:
                 self._log(instruction, error)
 
-    def _error(self, operation: Instruction, entries: list[Entry], direction: int) -> Value:
-        b = self.b
+    def _error(self, operation: Instruction, jacobian: Jacobian, direction: int) -> Value:
+        b, (entries, _, common) = self.b, jacobian
         error: Value = zero(operation.type)
         for path in dict.fromkeys(entry.target for entry in entries):
             result = Term(b, b.extract(operation, *path))
@@ -43,6 +43,7 @@ class ErrorSweep(TangentSweep):
                 operand, partial, source = entry.operand, entry.partial, entry.source
                 incoming = b.extract(self.width.split(b, self.tangent(operand))[direction], *source)
                 change = Term(b, b.extract(operand, *source)) * Term(b, incoming)
+                change = _scaled(change, common.partial) if common else change
                 total += abs(_scaled(change, partial) / result)
             # `maxnum` drops the NaN that a zero result gives.
             error = b.replace(error, path, b.intrinsic("maxnum", _ulp(b, result).value, total.value))

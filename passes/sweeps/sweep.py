@@ -39,6 +39,8 @@ class Jacobian(NamedTuple):
     entries: list[Entry]
     view: Type | None = None
     """For an integer operation, the floats that its values are taken for."""
+    common: Entry | None = None
+    """A factor of all entries. Its operand is the result."""
 
 
 class Sweep(TwinSweep):
@@ -129,7 +131,9 @@ class Sweep(TwinSweep):
         """Emit the partial derivatives of an arithmetic instruction."""
         effects, is_active = self.program.effects(instruction), self.activities.is_active
         if effects and effects.role is Role.MATH:
-            return Jacobian(jacobian.entries(self.b.after(instruction), instruction, effects.name, is_active))
+            b = self.b.after(instruction)
+            entries = jacobian.entries(b, instruction, effects.name, is_active)
+            return Jacobian(entries, common=jacobian.common_factor(b, instruction, effects.name))
         if instruction.opcode not in bit_tricks.OPCODES or moves.pieces(instruction) is not None:
             return None
         scalar = kinds.uniform_float(self.types.lanes(instruction))
@@ -148,7 +152,7 @@ class Sweep(TwinSweep):
         arithmetic, forward = self.derivation.arithmetic, self.derivation.is_forward
         paths, type_ = (entry[2:], at.type) if forward else (entry[:1:-1], entry.operand.type)
         # A tangent that overflowed with its value must vanish where the result stops moving.
-        saturates = entry.operand is at.operands[-1] if at.opcode == "fdiv" else at.is_call
+        saturates = entry.operand is at if at.opcode == "fdiv" else at.is_call
         absorbs = forward and saturates and "fmuladd" not in at.callee
         if view:
             derivative = self.width.each(b, lambda each: b.reinterpret(each, view), derivative)
@@ -165,7 +169,8 @@ class Sweep(TwinSweep):
     def _needs_mask(self, at: Instruction, entry: Entry) -> bool:
         if self.derivation.is_forward:
             # A partial of a product is infinite only with the result. What tames that drops its tangent.
-            return not ((at.opcode == "fmul" or "fmuladd" in at.callee) and self.cfg.loop_of.get(at.block))
+            multiplies = (at.opcode in ("fmul", "fdiv") and entry.operand is not at) or "fmuladd" in at.callee
+            return not (multiplies and self.cfg.loop_of.get(at.block))
         finite, partial = self.derivation.finite, entry.partial
         return not (isinstance(partial, Term) and needs_no_mask(self.program, finite, at, partial.value))
 

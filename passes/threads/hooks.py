@@ -33,6 +33,10 @@ def _uses_openmp(module: Module) -> bool:
     return any(name.startswith(OPENMP) for name in module.symbols)
 
 
+def has_threads(module: Module) -> bool:
+    return is_device(module) or _uses_openmp(module)
+
+
 def expose(module: Module) -> None:
     """Before LLVM simplifies a working copy, turn each fork into a call."""
     if _uses_openmp(module):
