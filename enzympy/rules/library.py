@@ -133,7 +133,7 @@ _TABLE: dict[str, Effects] = {
     r"|_ZN9__gnu_cxx12__to_xstring.*|_ZNSt3__1(pl|\dsto(i|u?ll?|f|l?d)E).*": STRING_METHOD,
     _LIBCXX_INPUT: STRING_METHOD,
     _LIBCXX_OUTPUT: WRITES_ARGUMENTS,
-    r"_ZNK?S[oidab].*|_ZSt(16__ostream_insert|4endl|5flush|ls|9use_facet).*"
+    r"_ZNK?S[oidab].*|_ZSt(16__ostream_insert|17__istream_extract|4endl|5flush|ls|9use_facet).*"
     r"|_ZNK?St(7__cxx11|3__1|8__detail)?\d+(basic_\w*(stream|buf|ios)|ios_base|locale|ctype|__basic_file"
     r"|random_device|_Prime_rehash_policy|__next_prime|exception|bad_\w+|\w+_error|out_of_range"
     r"|invalid_argument|type_info|_Sp_make_shared_tag|__shared_weak_countD).*": WRITES_ARGUMENTS,
@@ -149,6 +149,7 @@ _TABLE: dict[str, Effects] = {
 @cache
 def effects_of(name: str, roles: tuple[Role, ...] = tuple(Role)) -> Effects | None:
     """Asking only about some roles saves compiling the patterns of the others."""
+    name = re.sub(r"^(_ZNK?)[RO]", r"\1", name)  # `f() &` and `f() &&` have the effects of `f()`.
     rows = ((pattern, effects) for pattern, effects in _TABLE.items() if effects.role in roles)
     return next((effects for pattern, effects in rows if re.fullmatch(pattern, name)), None)
 

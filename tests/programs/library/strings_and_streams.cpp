@@ -1,4 +1,6 @@
 // Settings are parsed and a log is written right beside the arithmetic.
+// flags: -std=c++20
+#include <charconv>
 #include <iomanip>
 #include <iostream>
 #include <sstream>
@@ -26,4 +28,19 @@ double configured(const double *x, int n) {
   return product;
 }
 
-int main() { return CHECK(configured, 0.3, -0.8, 1.1); }
+// The elements of a global vector and the buffer of a stream are both memory of unknown origin.
+static std::vector<double> work;
+
+double beside_a_global(const double *x, int n) {
+  work.assign(x, x + n);
+  std::stringstream text;
+  char word[32], digits[32];
+  text << "scale " << n << ' ' << work[0];
+  text >> word;
+  std::to_chars(digits, digits + sizeof digits, work[1]);
+  double scale = text.view().starts_with(word) + text.str().find(' ');
+  std::string taken = std::move(text).str();
+  return work[0] * work[1] * (scale + taken.starts_with("scale 2") + (digits[0] == '-'));
+}
+
+int main() { return CHECK(configured, 0.3, -0.8, 1.1) | CHECK(beside_a_global, 0.3, -0.8); }
