@@ -1,9 +1,11 @@
 """Finds what is active and yet has no derivative, so that it is refused and never taken for zero."""
 
 from enzympy.analysis import kinds
+from enzympy.analysis.cfg import Cfg
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import number
 from enzympy.ir.module import Module
+from enzympy.ir.parser import offset_terms
 from enzympy.ir.types import I1, I32, VOID
 from enzympy.ir.values import Constant, Instruction, Symbol, Value
 from enzympy.passes.activity import Activities
@@ -73,7 +75,8 @@ def _why_active(activities: Activities, call: Instruction) -> str | None:
     if is_library_method(program, call):
         return None
     varied = activities.varied_objects()
-    if "memory(none)" not in attributes and _reach(activities, call.arguments) & varied:
+    addresses = [a for a in call.arguments if not _was_used_as_count(a, call)]
+    if "memory(none)" not in attributes and _reach(activities, addresses) & varied:
         return "is passed a pointer to active memory"
     if effects.writes is None or "memory(read" in attributes:
         user = program.registrations.module
@@ -90,6 +93,19 @@ def _why_active(activities: Activities, call: Instruction) -> str | None:
 def _is_whole_number(activities: Activities, value: Value) -> bool:
     everywhere = kinds.every_byte(kinds.INTEGER, value.type.size)
     return value.type.is_integer and activities.types.of(value) & everywhere == everywhere
+
+
+def _was_used_as_count(value: Value, call: Instruction) -> bool:
+    """A length that shares memory with pointers looks like one, but nothing is divided or indexed by those."""
+    if not value.type.is_integer or isinstance(value, Constant):
+        return False
+    uses = [
+        user
+        for user in value.users
+        if (user.opcode in ("udiv", "sdiv", "urem", "srem") and user.operands[1] is value)
+        or (user.opcode == "getelementptr" and any(i is value and n > 1 for i, n in offset_terms(user)[1]))
+    ]
+    return any(Cfg(call.block.function).dominates(use.block, call.block) for use in uses)
 
 
 def is_library_method(program: Program, call: Instruction) -> bool:

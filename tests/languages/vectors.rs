@@ -29,7 +29,12 @@ fn grouped_under_a_lock(x: &[f64]) -> f64 {
     for i in 0..8 {
         groups.lock().unwrap().entry(i % 3).or_default().push(x[i as usize % 4]);
     }
-    groups.into_inner().unwrap().values().map(|group| group.iter().product::<f64>()).sum()
+    // Sorting passes a length to a function of `core` that has no body here.
+    let weighted = |mut group: Vec<f64>| {
+        group.sort_by(|a, b| a.partial_cmp(b).unwrap());
+        group[0] * group.iter().product::<f64>()
+    };
+    groups.into_inner().unwrap().into_values().map(weighted).sum()
 }
 
 fn main() {
