@@ -15,6 +15,7 @@ from enzympy.rules import library
 # Hints about lifetimes and aliasing would not hold for code that also runs backwards.
 _HINTS = re.compile(r"llvm\.(lifetime|invariant|assume|experimental\.noalias|dbg|prefetch)\b")
 _MASKED = re.compile(r"llvm\.masked\.(load|store|gather|scatter)\.")
+_REDUCTION = re.compile(r"llvm\.vector\.reduce\.(add|mul|and|or|xor|[su]min|[su]max)\.v\d+i(?!1$)")
 _BYVAL = re.compile(r"\bbyval\((.*?)\)(?= |$)")
 
 
@@ -37,6 +38,8 @@ def simplify(module: Module, function: Function) -> None:
             _unswap(b.at(instruction), instruction)
         elif masked := _MASKED.match(instruction.callee):
             _unmask(b, instruction, stores=masked[1] in ("store", "scatter"))
+        elif reduction := _REDUCTION.match(instruction.callee):
+            _reduce_by_lanes(b.at(instruction), instruction, reduction[1])
         elif instruction.opcode in ("load", "store") and accessed(instruction).type.is_aggregate:
             _split_access(b.at(instruction), instruction)
         elif library.returns_its_string(instruction.callee, instruction.flags):
@@ -133,6 +136,18 @@ def _unswap(b: Builder, xor: Instruction) -> None:
                     b.select(masked.operands[0], *(y if o is mixed else x for o in masked.operands[1:]))
                 )
             return
+
+
+def _reduce_by_lanes(b: Builder, call: Instruction, operation: str) -> None:
+    """The analyses know what each scalar operation does to integers, addresses and the bits of floats."""
+    vector = call.operands[0]
+    assert isinstance(vector.type, VectorType)
+    combine = b.intrinsic if operation.endswith(("min", "max")) else b.binary
+    total = b.extract(vector, 0)
+    for lane in range(1, vector.type.count):
+        total = combine(operation, total, b.extract(vector, lane))
+    call.replace_with(total)
+    call.erase()
 
 
 def _unmask(b: Builder, call: Instruction, stores: bool) -> None:
