@@ -7,9 +7,9 @@ from enzympy.ir import edit
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import integer_of, poison
 from enzympy.ir.module import Module
-from enzympy.ir.types import I32, PTR, VOID, VectorType, struct
+from enzympy.ir.types import I32, I64, PTR, VOID, VectorType, struct
 from enzympy.ir.values import Compound, Constant, Expression, Function, Instruction, Value
-from enzympy.passes.preparation import assembly
+from enzympy.passes.preparation import assembly, high_words
 from enzympy.rules import library
 
 # Hints about lifetimes and aliasing would not hold for code that also runs backwards.
@@ -46,6 +46,8 @@ def simplify(module: Module, function: Function) -> None:
             instruction.replace_with(instruction.operands[0])  # The result would have no twin.
         elif instruction.is_call and not instruction.callee:
             assembly.lower(b, instruction)
+        if instruction.opcode in ("or", "xor", "add") and instruction.type is I64:
+            high_words.rejoin(b, instruction)
 
 
 def accessed(access: Instruction) -> Value:
