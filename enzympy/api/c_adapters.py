@@ -18,6 +18,7 @@ from enzympy.ir.types import I64, PTR, VOID, Type, VectorType
 from enzympy.ir.values import Function, Value
 from enzympy.passes.calls.results import buffer_for, pointee_type, scalar_types
 from enzympy.passes.preparation import attributes
+from enzympy.passes.source_names import demangled
 from enzympy.runtime.helpers import fail_if
 
 _ELEMENTS = {
@@ -36,7 +37,7 @@ _NEW, _DELETE = "_Znwm", "_ZdlPv"
 
 
 def unfit(function: Function, why: str) -> EnzympyError:
-    reason = f"Python cannot call `{names.demangled(function.name)}`, which {why}"
+    reason = f"Python cannot call `{demangled(function.name)}`, which {why}"
     hint = "call it from a function that takes numbers and pointers to numbers"
     return EnzympyError(reason, hint=hint, frames=[Frame(function.name)])
 

@@ -1,29 +1,12 @@
 """Finds a function by the name that it has in its source."""
 
-import ctypes
 import re
 from functools import cache
 
 from enzympy.diagnostics import EnzympyError
 from enzympy.driver.suggest import did_you_mean
 from enzympy.ir.module import Module
-
-
-@cache
-def _library() -> ctypes.CDLL:
-    library = ctypes.CDLL("libstdc++.so.6")
-    library.__cxa_demangle.restype = ctypes.c_void_p
-    return library
-
-
-@cache
-def demangled(symbol: str) -> str:
-    address = symbol.startswith("_Z") and _library().__cxa_demangle(symbol.encode(), None, None, None)
-    if not address:
-        return symbol
-    text = ctypes.string_at(address).decode()
-    _library().free(ctypes.c_void_p(address))
-    return text
+from enzympy.passes.source_names import demangled
 
 
 @cache

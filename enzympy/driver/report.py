@@ -1,5 +1,6 @@
 """Errors and warnings, laid out as compilers lay them out."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import click
@@ -24,15 +25,14 @@ def describe(error: EnzympyError, inputs: Sequence[Input] = (), module: str = ""
         places = [locate(frame, inputs, module) for frame in error.frames]
     here = places[0] if places else Place()
     lines = [
-        _headline(here.position, click.style("error:", fg="red", bold=True), error.reason),
+        _headline(here.position, click.style("error:", fg="red", bold=True), _demangle(error.reason)),
         *_quote(here),
     ]
     for depth, (frame, place) in enumerate(zip(error.frames, places, strict=True)):
         if frame.function:
             position = f" at {place.position}" if depth and place.position else ""
-            lines.append(
-                f"  {'called from' if depth else 'in'} @{frame.function.removeprefix('@')}{position}"
-            )
+            name = _demangle("@" + frame.function.removeprefix("@"))
+            lines.append(f"  {'called from' if depth else 'in'} {name}{position}")
     if error.hint:
         lines.append(f"  {click.style('hint:', fg='cyan', bold=True)} {error.hint}")
     return "\n".join(lines)
@@ -40,6 +40,16 @@ def describe(error: EnzympyError, inputs: Sequence[Input] = (), module: str = ""
 
 def warn(message: str) -> None:
     click.echo(_headline("", click.style("warning:", fg="magenta", bold=True), message), err=True)
+
+
+def _demangle(text: str) -> str:
+    from enzympy.passes.source_names import readable  # Only an error needs it.
+
+    def replace(found: re.Match[str]) -> str:
+        symbol = found[1].strip('"')
+        return found[0] if (name := readable(symbol)) == symbol else f"`{name}`"
+
+    return re.sub(r'@("_Z[^"]*"|_[ZRQ][\w$.]*\w)', replace, text)
 
 
 def _headline(position: str, severity: str, message: str) -> str:

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from enzympy.api.names import demangled
 from enzympy.diagnostics import EnzympyError
 from enzympy.driver.suggest import did_you_mean
 from enzympy.infer.data import as_array
@@ -22,6 +21,7 @@ from enzympy.passes.calls import entry_calls, tracing
 from enzympy.passes.generative.flattening import consumers
 from enzympy.passes.generative.versions import outline
 from enzympy.passes.locations import Refusal
+from enzympy.passes.source_names import demangled
 from enzympy.passes.trace import SHAPE
 from enzympy.runtime.inference.code import Code
 

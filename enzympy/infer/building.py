@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from enzympy.api.names import demangled, find_function
+from enzympy.api.names import find_function
 from enzympy.diagnostics import EnzympyError
 from enzympy.infer.binding import Binder
 from enzympy.infer.trial import Trial
@@ -26,6 +26,7 @@ from enzympy.passes.generative import density, entries
 from enzympy.passes.generative.versions import Generative, target_of
 from enzympy.passes.registered import annotations
 from enzympy.passes.registry import PASSES
+from enzympy.passes.source_names import demangled
 from enzympy.rules.terms import Term
 from enzympy.runtime.helpers import PREFIX
 from enzympy.runtime.inference import chains, metropolis

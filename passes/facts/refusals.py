@@ -20,7 +20,11 @@ from enzympy.rules import bit_tricks, library, moves
 from enzympy.rules.library import Role
 from enzympy.runtime.helpers import fail_if, text
 
-_INACTIVE = 'if no derivative passes through it, mark it `__attribute__((annotate("enzyme_inactive")))`'
+_REMEDIES = {
+    "clang": 'mark it `__attribute__((annotate("enzyme_inactive")))`',
+    "rustc": "mark it with `#[used] static __enzyme_inactivefn: fn(..) -> .. = f;`",
+    "flang": "define it in a file that enzympy is not given, and add `-enzyme-emptyfn-inactive`",
+}
 
 
 def check(activities: Activities) -> None:
@@ -59,6 +63,20 @@ def _check(activities: Activities, instruction: Instruction) -> None:
         _check_integer(activities, instruction)
 
 
+def _if_inactive(activities: Activities) -> str:
+    """How the language of the input says that a function has no derivative."""
+    metadata = "\n".join(activities.program.registrations.module.metadata.values())
+    compiler = next((name for name in _REMEDIES if f"{name} version" in metadata), "clang")
+    return f"if no derivative passes through it, {_REMEDIES[compiler]}"
+
+
+def _which(call: Instruction, culprits: list[Value]) -> str:
+    """Counts the arguments of the IR, but for the place of a result, which the source does not have."""
+    arguments = [a for n, a in enumerate(call.arguments) if "sret" not in call.argument_attributes(n)]
+    numbers = [n for n, argument in enumerate(arguments, 1) if argument in culprits]
+    return f" in argument {numbers[0]}" if numbers and arguments[1:] else ""
+
+
 def _why_active(activities: Activities, call: Instruction) -> str | None:
     program, pointers = activities.program, activities.pointers
     effects, attributes = program.effects(call), program.attributes(call)
@@ -70,14 +88,14 @@ def _why_active(activities: Activities, call: Instruction) -> str | None:
     carriers = [
         a for a in call.arguments if activities.is_useful(call) or not _is_whole_number(activities, a)
     ]
-    if any(map(activities.is_varied, carriers)):
-        return "is passed an active value"
+    if culprits := list(filter(activities.is_varied, carriers)):
+        return "is passed an active value" + _which(call, culprits)
     if is_library_method(program, call):
         return None
     varied = activities.varied_objects()
-    addresses = [a for a in call.arguments if not _was_used_as_count(a, call)]
-    if "memory(none)" not in attributes and _reach(activities, addresses) & varied:
-        return "is passed a pointer to active memory"
+    culprits = [a for a in call.arguments if _reach(activities, a) & varied and not _is_count(a, call)]
+    if culprits and "memory(none)" not in attributes:
+        return "is passed a pointer to active memory" + _which(call, culprits)
     if effects.writes is None or "memory(read" in attributes:
         user = program.registrations.module
         calls_back = any(isinstance(each, Symbol) and user.has_body(each.name) for each in call.arguments)
@@ -95,8 +113,8 @@ def _is_whole_number(activities: Activities, value: Value) -> bool:
     return value.type.is_integer and activities.types.of(value) & everywhere == everywhere
 
 
-def _was_used_as_count(value: Value, call: Instruction) -> bool:
-    """A length that shares memory with pointers looks like one, but nothing is divided or indexed by those."""
+def _is_count(value: Value, call: Instruction) -> bool:
+    """A length that shares memory with pointers looks like one, but it divides or indexes on the way here."""
     if not value.type.is_integer or isinstance(value, Constant):
         return False
     uses = [
@@ -123,10 +141,10 @@ def _is_exported(user: Module, name: str) -> bool:
     return name in user.symbols and not {"internal", "private"} & set(user.variable(name).prefix.split())
 
 
-def _reach(activities: Activities, arguments: list[Value]) -> int:
+def _reach(activities: Activities, argument: Value) -> int:
     """The objects that a callee can get at, also through pointers that outside code stored."""
     pointers = activities.pointers
-    reached = pointers.reach(pointers.of_all(arguments))
+    reached = pointers.reach(pointers.of(argument))
     loads = (access for access in pointers.accesses if access.opcode == "load")
     leads_outside = any(
         pointers.of(address_of(load)) & reached and pointers.of(load) & FOREIGN for load in loads
@@ -162,10 +180,11 @@ def _check_bytes(activities: Activities, call: Instruction) -> None:
     elif effects is library.STRING_METHOD or library.RAW_INPUT in map(
         program.effects, activities.instructions
     ):
+        inactive = _if_inactive(activities)
         raise Refusal(
             f"@{call.callee} is passed the bytes of active floats, which would lose their derivative",
             at=call,
-            hint=f"keep them in an array or a vector; or move the call to a function and, {_INACTIVE}",
+            hint=f"keep them in an array or a vector; or move the call to a function and, {inactive}",
         )
 
 
@@ -183,7 +202,7 @@ def _if_reached(call: Instruction) -> str | None:
 
 
 def _refuse_call(activities: Activities, call: Instruction, reason: str) -> None:
-    module, callee = activities.program.module, call.operands[-1]
+    module, callee, inactive = activities.program.module, call.operands[-1], _if_inactive(activities)
     if message := _if_reached(call):
         where = activities.program.position(call)
         fail_if(Builder(module, call.block, call), number(I1, 1), f"{where}: {message}")
@@ -197,7 +216,7 @@ def _refuse_call(activities: Activities, call: Instruction, reason: str) -> None
         raise Refusal(
             f"inline assembly {reason}",
             at=call,
-            hint=f"write it in C; or move it to a function and, {_INACTIVE}",
+            hint=f"write it in C; or move it to a function and, {inactive}",
         )
     elif call.callee.startswith("llvm."):
         raise Refusal(
@@ -210,10 +229,10 @@ def _refuse_call(activities: Activities, call: Instruction, reason: str) -> None
         raise Refusal(
             f"@{call.callee} {what}, and {reason}",
             at=call,
-            hint=f"give it a fixed prototype; or, {_INACTIVE}",
+            hint=f"give it a fixed prototype; or, {inactive}",
         )
     else:
-        hint = f"pass the file that defines it to enzympy too, or register a custom rule; or, {_INACTIVE}"
+        hint = f"pass the file that defines it to enzympy too, or register a custom rule; or, {inactive}"
         raise Refusal(f"@{call.callee} has no body and no derivative rule, and {reason}", at=call, hint=hint)
 
 

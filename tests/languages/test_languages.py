@@ -59,6 +59,18 @@ def test_rust_example(tmp_path):
     assert run_rust(ROOT / "examples/rosenbrock.rs", "3", tmp_path) == "minimum at [1.0000, 1.0000, 1.0000]\n"
 
 
+@needs_rust
+def test_rust_refusal_has_a_remedy_in_rust(tmp_path):
+    source = tmp_path / "outside.rs"
+    program = f"""#[path = "{ROOT}/enzympy/include/enzyme.rs"] mod enzyme;
+        unsafe extern "C" {{ safe fn elsewhere(x: f32) -> f32; }}
+        #[inline(never)] fn f(x: f32) -> f32 {{ elsewhere(x) }}
+        fn main() {{ enzyme::gradient(|x| f(x[0]), &[2.0]); }}"""
+    source.write_text(program)
+    with pytest.raises(AssertionError, match=r"(?s)@elsewhere has no body.*static __enzyme_inactivefn"):
+        run_rust(source, "0", tmp_path)
+
+
 @needs_flang
 def test_shadow_with_other_strides_stops_the_program(tmp_path):
     with pytest.raises(AssertionError, match="differ in shape or strides"):

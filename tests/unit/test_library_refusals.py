@@ -3,6 +3,8 @@
 import pytest
 from toolchain import ENZYMPY, NEWEST, run
 
+from enzympy.passes.source_names import readable
+
 pytestmark = pytest.mark.skipif(NEWEST is None, reason="needs clang")
 
 PROGRAM = """
@@ -35,6 +37,8 @@ def differentiate(code, folder):
             "std::string s = format; s.insert(0, (char *)&y, 8); memcpy(&z, s.data(), 8)",
             "the bytes of active",
         ),
+        ("double g(int, double); z = g(1, y)", r"`g\(int, double\)` has no body.* in argument 2.*`f\(double"),
+        ("void g(long); g((long)&y); z = x", "is passed a pointer to active memory"),
         ('asm("nop; nop" : "+m"(y))', "inline assembly is passed a pointer to active memory"),
     ],
 )
@@ -48,3 +52,17 @@ def test_refused(code, reason, tmp_path):
 )
 def test_accepted(code, tmp_path):
     differentiate(code, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("symbol", "name"),
+    [
+        ("_RNvNtCsgEmfK2I1SDS_4core5drift11sqrt_approx", "core::drift::sqrt_approx"),
+        ("_ZN1r4main28_$u7b$$u7b$closure$u7d$$u7d$17h0515a52339eaaa73E", "r::main::{{closure}}"),
+        ("_ZN19_$LT$a..T$u20$U$GT$1f17h0515a52339eaaa73E", "<a::T U>::f"),
+        ("_QMheatPstep", "heat::step"),
+        ("_Zero", "_Zero"),
+    ],
+)
+def test_names_in_messages(symbol, name):
+    assert readable(symbol) == name
