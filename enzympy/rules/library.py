@@ -57,8 +57,10 @@ RARE = '"enzympy-rare"'
 """Marks any other call that is left to the real function. If it is active, it fails when it is reached."""
 
 _LIBCXX_OUTPUT = r"_ZNSt3__1(24__put_character_sequence|16__pad_and_output|ls.*7complexI).*"
-_LIBCXX_INPUT = r"_ZNSt3__1(rs|7getline)(B\w+?)?Ic.*12basic_stringI.*"
+_LIBCXX_INPUT = r"_ZNSt3__1(rs|7getline)(B\w+?)?Ic.*12basic_stringI.*|_ZNSt3__116__input_c_string.*"
 """Text streams that libc++ has inline. Their bodies only lead to virtual calls into the library."""
+_LIBCXX_FORMAT = r"_ZNSt3__18__format12__vformat_to.*"
+"""The core of `std::format`, which keeps its numbers in a union with lengths and pointers."""
 
 # Each pattern must match a whole name. The first that does wins.
 _TABLE: dict[str, Effects] = {
@@ -111,7 +113,7 @@ _TABLE: dict[str, Effects] = {
     r"(\..*)?": READS_ONLY,
     r"(__)?v?sn?printf(_chk)?|st[rp]n?(cpy|cat)|fgets|time|gettimeofday|rand_r|[ejn]rand48|__cxa_guard_\w+"
     r"|_R.*3std3sys4sync(5mutex|6rwlock)5futex.*"
-    r"|pthread_(mutex|spin|rwlock)_\w+|_ZSt8to_chars.*|strftime"
+    r"|pthread_(mutex|spin|rwlock)_\w+|_Z(St|NSt3__1)8to_chars.*|strftime"
     r"|_FortranA((Max|Min|Find)loc\w*|(All|Any|Count|Parity)Dim|Lbound|Ubound|Shape|Trim|Repeat|Adjust[lr]"
     r"|Matmul(Transpose)?(Integer\d+Integer|Logical\d+Logical)\d+)": WRITES_FIRST,
     # `passes/threads` reverses these where that is needed, and refuses those that it does not know.
@@ -131,7 +133,7 @@ _TABLE: dict[str, Effects] = {
     r"|_ZNK?St(7__cxx11|3__1)\d+basic_\w*string.*3strEv"
     r"|_ZStplI[cw]St11char_traits.*|_ZNSt(7__cxx11|3__1)9to_string.*|_ZStrs.*basic_string.*"
     r"|_ZN9__gnu_cxx12__to_xstring.*|_ZNSt3__1(pl|\dsto(i|u?ll?|f|l?d)E).*": STRING_METHOD,
-    _LIBCXX_INPUT: STRING_METHOD,
+    f"{_LIBCXX_INPUT}|{_LIBCXX_FORMAT}": STRING_METHOD,
     _LIBCXX_OUTPUT: WRITES_ARGUMENTS,
     r"_ZNK?S[oidab].*|_ZSt(16__ostream_insert|17__istream_extract|4endl|5flush|ls|9use_facet).*"
     r"|_ZNK?St(7__cxx11|3__1|8__detail)?\d+(basic_\w*(stream|buf|ios)|ios_base|locale|ctype|__basic_file"
@@ -155,7 +157,8 @@ def effects_of(name: str, roles: tuple[Role, ...] = tuple(Role)) -> Effects | No
 
 
 def is_inline_text_stream(name: str) -> bool:
-    return name.startswith("_ZNSt3__1") and bool(re.fullmatch(f"{_LIBCXX_INPUT}|{_LIBCXX_OUTPUT}", name))
+    inline = f"{_LIBCXX_INPUT}|{_LIBCXX_OUTPUT}|{_LIBCXX_FORMAT}"
+    return name.startswith("_ZNSt3__1") and bool(re.fullmatch(inline, name))
 
 
 def is_output(name: str) -> bool:

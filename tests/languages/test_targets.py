@@ -29,10 +29,11 @@ def test_aarch64_linux(name, tmp_path):
 
 @pytest.mark.skipif(not list(Path("/usr/lib").glob("llvm-22/include/c++/v1")), reason="needs libc++ 22")
 @pytest.mark.parametrize(
-    "name", ["smart_pointers", "sorting_and_heaps", "input_overwrites", "keyed_by_strings"]
+    "name",
+    ["smart_pointers", "sorting_and_heaps", "input_overwrites", "keyed_by_strings", "strings_and_streams"],
 )
 def test_libcxx(name, tmp_path):
-    output = differentiate(PROGRAMS / f"library/{name}.cpp", ["-stdlib=libc++"], tmp_path)
+    output = differentiate(PROGRAMS / f"library/{name}.cpp", ["-stdlib=libc++", "-std=c++20"], tmp_path)
     run(*NEWEST.cxx, "-stdlib=libc++", output, "-o", tmp_path / "program")
     run(tmp_path / "program")
 

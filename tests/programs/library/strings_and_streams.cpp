@@ -6,6 +6,9 @@
 #include <sstream>
 #include <string>
 #include <vector>
+#ifdef _LIBCPP_VERSION
+#include <format>
+#endif
 
 #include "../check.h"
 
@@ -39,6 +42,9 @@ double beside_a_global(const double *x, int n) {
   text >> word;
   std::to_chars(digits, digits + sizeof digits, work[1]);
   double scale = text.view().starts_with(word) + text.str().find(' ');
+#ifdef _LIBCPP_VERSION
+  scale += std::format("{:.2f} {:>400}", work[0], n).size() / 100.;
+#endif
   std::string taken = std::move(text).str();
   return work[0] * work[1] * (scale + taken.starts_with("scale 2") + (digits[0] == '-'));
 }
