@@ -14,6 +14,7 @@ LEVERS = (
     "hoisting",
     "widening",
     "jamming",
+    "fusion",
     "undo",
     "checkpoints",
     "stencils",

@@ -16,6 +16,7 @@ from enzympy.ir.constants import number, poison
 from enzympy.ir.types import I64, PTR, VOID
 from enzympy.ir.values import Function, Instruction
 from enzympy.passes.checkpoints.choice import Chooser
+from enzympy.passes.levers import fusion
 from enzympy.passes.levers.unread import drop_unread
 from enzympy.passes.registered import custom_rules
 from enzympy.passes.reverse.adjoints import ReverseSweep
@@ -34,8 +35,16 @@ def differentiate(derivation: Derivation, disabled: Collection[str]) -> tuple[li
         function: AugmentedSweep(derivation, function) for function in derivation.activities.functions
     }
     overwrites = Overwrites(derivation, forwards)
-    checkpointing = None
-    if "checkpoints" not in disabled and (chosen := Chooser(overwrites).choose()):
+    checkpointing, root = None, derivation.program.root
+    chosen = [] if "checkpoints" in disabled else Chooser(overwrites).choose()
+    fused = [] if "fusion" in disabled else fusion.choose(overwrites)
+    # A loop whose tape is one iteration long needs no checkpoints, but the two do not mix.
+    if {each.loop for each in chosen} <= {each.loop for each in fused}:
+        for each in fused:
+            forwards[root].fused.append(each.loop)
+            overwrites.forbid_undoing(each.lasting_writes)
+    else:
+        fused = []
         from enzympy.passes.checkpoints.checkpointing import Checkpointing
 
         checkpointing = Checkpointing(overwrites, chosen)
@@ -57,8 +66,10 @@ def differentiate(derivation: Derivation, disabled: Collection[str]) -> tuple[li
     for write in overwrites.listed(undone):
         assert write.instruction
         _undo(reverses[write.instruction.block.function], write, planner.needs_redo(write))
+    splices = [fusion.Splice(reverses[root], each) for each in fused]
     flows = {
-        function: ReverseFlow(reverse, "idle-loops" not in disabled) for function, reverse in reverses.items()
+        function: ReverseFlow(reverse, "idle-loops" not in disabled, splices if function is root else [])
+        for function, reverse in reverses.items()
     }
     for flow in flows.values():
         for mark in flow.sweep.marks.values():
@@ -82,9 +93,11 @@ def differentiate(derivation: Derivation, disabled: Collection[str]) -> tuple[li
         function.name, reverse.function.suffix = forward.interface.name, function.suffix
         if forward.keeps_frame:
             _append(reverse)
+            for splice in splices:
+                splice.finish(function.parameters[-1])
         forward.remove_dead_code()
         functions += [function] if forward.keeps_frame else [function, reverse.function]
-    return functions, tapings[derivation.program.root].record_size
+    return functions, tapings[root].record_size
 
 
 def _undo(reverse: ReverseSweep, write: Write, needs_redo: bool) -> None:
@@ -138,8 +151,11 @@ def _append(reverse: ReverseSweep) -> None:
     for block in half.blocks:
         block.function = function
         for slot in (each for each in block if each.opcode == "alloca"):
-            slot.unlink()
-            entry.insert(slot, entry.first)
+            # A fused loop uses the slots before the reverse half begins, so their first values move too.
+            clears = slot.next and slot.next.opcode == "store" and slot.next.operands[1] is slot
+            for each in (slot.next, slot) if slot.next and clears else (slot,):
+                each.unlink()
+                entry.insert(each, entry.first)
     function.blocks += half.blocks
     last = reverse.exit.terminator
     last.set_operands([b.at(last).pack(function.result, values)])

@@ -104,7 +104,7 @@ class Chooser:
 
     def _consider(self, function: Function, loop: Loop, level: int) -> int:
         """Returns the level of what is inside the loop."""
-        region, loop_of = self._region(function, loop), self.sweeps[function].cfg.loop_of
+        region, loop_of = list(self.overwrites.region(loop)), self.sweeps[function].cfg.loop_of
         markers = [each for each in region if each in self._markers]
         own = next((each for each in markers if loop_of.get(each.block) is loop), None)
         asked = integer_of(own.operands[0]) if own else self.program.request.budget
@@ -121,17 +121,6 @@ class Chooser:
                 self._markers = [each for each in self._markers if each not in markers]
             return level
         return _MOST_NESTED if own else level + 1
-
-    def _region(self, function: Function, loop: Loop) -> list[Instruction]:
-        """What an iteration that completes may run."""
-        region, entered = [each for block in loop.blocks for each in block], set[Function]()
-        for instruction in region:
-            callee = self.program.targets.get(instruction)
-            if callee and callee not in entered:
-                entered.add(callee)
-                blocks = self.sweeps[callee].live if callee in self.sweeps else callee.blocks
-                region += [each for block in callee.blocks if block in blocks for each in block]
-        return region
 
     def _default_budget(
         self, function: Function, loop: Loop, region: list[Instruction], level: int

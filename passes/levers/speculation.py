@@ -33,7 +33,9 @@ _HAS_VECTOR_FORM = ("fmuladd", "fma", "sqrt", "fabs", "copysign", "minnum", "max
 def vector_blocks(derivation: Derivation, cfg: Cfg) -> set[Block]:
     """The blocks of a primal whose derivative is likely to be vectorised."""
     outer = {loop.parent for loop in cfg.loops}
-    inner = (loop for loop in cfg.loops if loop not in outer and loop.header not in derivation.program.widened)
+    inner = (
+        loop for loop in cfg.loops if loop not in outer and loop.header not in derivation.program.widened
+    )
     loops = (loop for loop in inner if _may_vectorize(derivation, loop))
     return {block for loop in loops for block in loop.blocks}
 
@@ -118,9 +120,13 @@ def _to_test(derivation: Derivation, run: dict[Instruction, None]) -> list[Instr
     """Values of which one is NaN if a mask would have mattered."""
     unsure, tested = set[Value](), []
     for each in run:
-        if each in derivation.masks or (each.opcode in _MAY_CARRY_NAN and not unsure.isdisjoint(each.operands)):
+        if each in derivation.masks or (
+            each.opcode in _MAY_CARRY_NAN and not unsure.isdisjoint(each.operands)
+        ):
             unsure.add(each)
-            users = [user for user in each.users if not (user.opcode == "fcmp" and _only_masks(derivation, user))]
+            users = [
+                user for user in each.users if not (user.opcode == "fcmp" and _only_masks(derivation, user))
+            ]
             goes_on = any(user in run and user.opcode in _CARRIES_NAN for user in users)
             if not goes_on and not all(user in run and user.opcode in _MAY_CARRY_NAN for user in users):
                 tested.append(each)

@@ -47,6 +47,17 @@ def reorderable_sum(phi: Instruction, loop: Loop) -> list[Instruction]:
     )
 
 
+def separable_sum(phi: Instruction, loop: Loop) -> list[Instruction]:
+    """A `reorderable_sum` that is never reset, and of which only the last value is used after the loop."""
+    chain, following = reorderable_sum(phi, loop), phi.incoming(loop.latches[0])
+    choices = (
+        each.operands[each.opcode == "select" :] for each in chain[1:] if each.opcode in ("phi", "select")
+    )
+    is_whole = following in chain and all(operand in chain for operands in choices for operand in operands)
+    is_hidden = all(each is following or all(map(loop.defines, each.users)) for each in chain)
+    return chain if is_whole and is_hidden else []
+
+
 def exact_values(activities: Activities) -> set[Value] | None:
     """Those of the primal whose last bit matters. None stands for all."""
     is_on = "unobserved" not in activities.program.registrations.options.disabled

@@ -10,7 +10,7 @@ from enzympy.diagnostics import Frame
 from enzympy.ir import edit
 from enzympy.ir.builder import Builder
 from enzympy.ir.module import Module
-from enzympy.ir.values import Block, Constant, Function, Instruction
+from enzympy.ir.values import Block, Constant, Function, Instruction, Value
 from enzympy.passes.checkpoints import recursion
 from enzympy.passes.locations import Refusal, frames_of
 from enzympy.passes.preparation import scanning, simplify, structure
@@ -53,6 +53,12 @@ class Program:
         """The calls of BLAS, LAPACK and MPI, once `routine_calls.declare` has run."""
         self.own_rules: dict[Instruction, list[str]] = {}
         """Custom rules that were written for one call, knowing which of its pointers have no shadow."""
+        self.lifetime_starts: dict[Value, list[Block]] = defaultdict(list)
+        """Where the scope of each local variable of the root is entered."""
+        for call in (
+            each for each in self.root.instructions() if each.callee.startswith("llvm.lifetime.start")
+        ):
+            self.lifetime_starts[call.arguments[-1]].append(call.block)
         pending = [self.root]
         for function in pending:
             simplify.simplify(module, function)

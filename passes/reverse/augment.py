@@ -54,6 +54,8 @@ class AugmentedSweep(Sweep):
         self.custom_calls: dict[Instruction, custom_rules.Augmented] = {}
         self.countings: dict[Loop, Counting] = {}
         self.checkpointed: list[Loop] = []
+        self.fused: list[Loop] = []
+        """The loops that reverse each iteration at once."""
         self.deferred: dict[Instruction, Instruction] = {}
         """The calls that put off a `free` of a block or of its shadow, each with the `free`."""
 
@@ -149,6 +151,10 @@ class AugmentedSweep(Sweep):
                     if earlier is not each and each not in self.times:
                         each.replace_with(earlier)
                         each.erase()
+
+    def is_at_hand(self, level: Loop | None) -> bool:
+        """Whether the values of a loop, or those outside all loops, are still there when they are reversed."""
+        return self.keeps_frame and (not level or level in self.fused)
 
     def is_math(self, instruction: Instruction) -> bool:
         return instruction in self.times and self.program.role(instruction) is Role.MATH

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
+from enzympy.analysis.cfg import Loop
 from enzympy.analysis.flow import members
 from enzympy.ir.values import Function, Instruction
 from enzympy.passes.facts import overlap
@@ -77,7 +78,7 @@ class Overwrites:
 
     def threats(self, access: Instruction, footprint: Footprint) -> int:
         """The writes that may overlap the footprint and come after the access."""
-        return self._overlaps(footprint) & self._after(access)
+        return self._overlaps(footprint) & self.after(access)
 
     def interrupts(self, load: Instruction, until: int) -> bool:
         """Whether a write may overlap the load before the time `until` of the same iteration."""
@@ -87,7 +88,24 @@ class Overwrites:
         separated = self.derivation.threads.separates(sweep, sweep.times[load], until)
         return separated or any(mask & overlapping for mask in self._at[function][first:last])
 
-    def _after(self, instruction: Instruction) -> int:
+    def region(self, loop: Loop) -> dict[Instruction, None]:
+        """What an iteration that completes may run."""
+        region, entered = [each for block in loop.blocks for each in block], set[Function]()
+        for instruction in region:
+            callee = self.program.targets.get(instruction)
+            if callee and callee not in entered:
+                entered.add(callee)
+                blocks = self.sweeps[callee].live if callee in self.sweeps else callee.blocks
+                region += [each for block in callee.blocks if block in blocks for each in block]
+        return dict.fromkeys(region)
+
+    def forbid_undoing(self, writes: int) -> None:
+        self.permanent |= writes
+        for number in members(writes):
+            self.writes[number] = self.writes[number]._replace(undo=Undo.IMPOSSIBLE)
+
+    def after(self, instruction: Instruction) -> int:
+        """The writes that may come after an instruction."""
         function = instruction.block.function
         sweep = self.sweeps[function]
         loops = list(sweep.cfg.nest(instruction.block))
@@ -105,7 +123,7 @@ class Overwrites:
             before = after.copy()
             for function in self.sweeps:
                 for call in self.program.callers[function]:
-                    after[function] |= self._after(call)
+                    after[function] |= self.after(call)
         return after
 
     def _overlaps(self, footprint: Footprint) -> int:

@@ -13,6 +13,7 @@ from enzympy.ir.constants import number
 from enzympy.ir.types import I1, I8, I32, I64
 from enzympy.ir.values import Block, Instruction, Value
 from enzympy.passes.levers import idle_loops
+from enzympy.passes.levers.fusion import Splice
 from enzympy.passes.reverse.adjoints import ReverseSweep
 
 
@@ -27,7 +28,8 @@ class ReverseLoop(NamedTuple):
 
 
 class ReverseFlow:
-    def __init__(self, sweep: ReverseSweep, skips_idle_loops: bool) -> None:
+    def __init__(self, sweep: ReverseSweep, skips_idle_loops: bool, splices: list[Splice]) -> None:
+        self._splices = {each.loop: each for each in splices}
         self._skips_idle_loops = skips_idle_loops
         self.sweep, self.cfg, self.b = sweep, sweep.cfg, sweep.b
         self.loops: dict[Loop, ReverseLoop] = {}
@@ -43,6 +45,8 @@ class ReverseFlow:
             b.at_end(body).jump(before)
         for loop, reverse in self.loops.items():
             b.at_end(reverse.header).jump(self._start[loop.latches[0]])
+        for loop, splice in self._splices.items():
+            splice.link(self._start[loop.latches[0]], self._start[splice.preheader])
         b.at_end(sweep.entry).jump(self._start[sweep.last] if sweep.last else sweep.exit)
         for block in sweep.back_edges.values():
             if not block.first:
@@ -54,11 +58,15 @@ class ReverseFlow:
         predecessors, loop = self.cfg.predecessors[block], self.cfg.loop_of[block]
         if not predecessors:
             return self.sweep.exit
+        if loop and block is loop.header and loop in self._splices:
+            return self._splices[loop].end
         if loop and block is loop.header:
             outside = self._start[self.cfg.entering(loop)[0]]
             bodies = [self.sweep.back_edges[loop], *(self.sweep.bodies[each] for each in loop.blocks)]
             return self._reverse_loop(loop, outside).test if any(body.first for body in bodies) else outside
         left = self.cfg.loop_of[predecessors[0]]
+        if left and not loop and left in self._splices:
+            return self._splices[left].place
         if left and left is not loop and left in self.loops:
             start, end = self.loops[left].preheader, self._start[self.cfg.entering(left)[0]]
             return idle_loops.guard(self.sweep, left, start, end) if self._skips_idle_loops else start

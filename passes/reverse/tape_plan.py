@@ -140,7 +140,7 @@ class Planner:
     def _add_value(self, reverse: ReverseSweep, value: Value) -> None:
         forward, again = reverse.forward, ("again", value)
         block = value.block if isinstance(value, Instruction) else forward.function.blocks[0]
-        if value is forward.tape or (forward.keeps_frame and not forward.cfg.loop_of[block]):
+        if value is forward.tape or forward.is_at_hand(forward.cfg.loop_of[block]):
             return
         frequency = self._frequency(block)
         self._network.connect(value, again, frequency * (PER_STORE + PER_BYTE * value.type.size))

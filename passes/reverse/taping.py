@@ -12,7 +12,7 @@ from enzympy.analysis.induction import induction_of
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import number
 from enzympy.ir.types import I1, I8, I64, PTR
-from enzympy.ir.values import Constant, Instruction, Value
+from enzympy.ir.values import Block, Constant, Instruction, Value
 from enzympy.passes.reverse.reverse_flow import ReverseFlow
 from enzympy.passes.reverse.tape_plan import forward_operands
 
@@ -40,11 +40,13 @@ class Taping:
 
     def run(self) -> None:
         for loop in reversed(self.cfg.loops):
-            if self._stored[loop]:
+            if loop in self.forward.fused:
+                self._save_in_locals(self._stored.pop(loop, []), loop.latches[0])
+            elif self._stored[loop]:
                 counted = self.forward.countings[loop].known_before and loop not in self.forward.checkpointed
                 (self._save_in_arrays if counted else self._save_in_list)(loop)
         if self.forward.keeps_frame:
-            self._save_in_locals()
+            self._save_in_locals(self._stored[None], self.reverse.last)
         else:
             self.record_size = self._lay_out(self._stored[None], 0)
             self._save_in_record(self._stored[None], self.forward.record)
@@ -61,8 +63,7 @@ class Taping:
 
     def summary(self) -> tuple[dict[Loop | None, list[Value]], list[Value]]:
         """For the explain report: what each loop stores, and what is recomputed."""
-        kept = {*self._slots, *self._locals}
-        return self._stored, [each for each in self._copies if each not in kept]
+        return self._stored, [each for each in self._copies if each not in self._slots]
 
     def _level(self, value: Value) -> Loop | None:
         return self.cfg.loop_of[value.block] if isinstance(value, Instruction) else None
@@ -97,10 +98,9 @@ class Taping:
                 b.after(record)
             self._save(b, value, b.index(record, self._slots[value][1]))
 
-    def _save_in_locals(self) -> None:
+    def _save_in_locals(self, values: list[Value], last: Block | None) -> None:
         """What the reverse half cannot simply use, since it may not have been computed."""
-        last = self.reverse.last
-        for value in self._stored[None] if last else ():
+        for value in values if last else ():
             if (
                 isinstance(value, Instruction)
                 and last
@@ -159,8 +159,9 @@ class Taping:
         if value in self._handed:
             return self._handed[value]
         level = self._level(value)
-        if self.forward.keeps_frame and not level and value not in self._locals:
-            return value
+        if self.forward.is_at_hand(level):
+            slot = self._locals.get(value)
+            return self._builder(before).load(value.type, slot) if slot else value
         if level and value is self.forward.countings[level].iteration:
             return self.flow.loops[level].iteration
         for loop in self.cfg.nest(self.reverse.context[before.block]):
@@ -169,11 +170,8 @@ class Taping:
             before = self.flow.loops[loop].preheader.terminator
         copy = self._copies.get(value)
         if not (isinstance(copy, Instruction) and self._precedes(copy, before)):
-            self._copies[value] = copy = (
-                self._load(value, before)
-                if value in self._slots or value in self._locals
-                else self._recompute(value, before)
-            )
+            fetch = self._load if value in self._slots else self._recompute
+            self._copies[value] = copy = fetch(value, before)
         return copy
 
     def _precedes(self, copy: Instruction, before: Instruction) -> bool:
@@ -189,8 +187,6 @@ class Taping:
 
     def _load(self, value: Value, before: Instruction) -> Value:
         b, level = self._builder(before), self._level(value)
-        if value in self._locals:
-            return b.load(value.type, self._locals[value])
         if value in self._bases:
             assert level
             reverse, outside = self.flow.loops[level], self.flow.loops[level].preheader.terminator

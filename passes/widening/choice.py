@@ -76,11 +76,21 @@ class Widener:
             left = trips % count if trips < costs.INNER_TRIPS else count / 2
             # A narrower copy of a small loop takes half of what is left.
             narrower = [Choice(loop.header, FEWEST_LANES)] * (
-                count > FEWEST_LANES and len(body) <= SMALL_LOOP and left >= FEWEST_LANES and bool(loop.parent)
+                count > FEWEST_LANES
+                and len(body) <= SMALL_LOOP
+                and left >= FEWEST_LANES
+                and bool(loop.parent)
             )
             once, each = self._trial(loop, count)
             widened = each / count + (once + cost * left / (1 + len(narrower))) / trips
-            if DEBUG: print(self.function.name[:20], loop.header.name, len(list(self.cfg.nest(loop.header))), f"cost {cost:.1f} rows {rows} x{count} widened {widened:.1f}", file=sys.stderr)
+            if DEBUG:
+                print(
+                    self.function.name[:20],
+                    loop.header.name,
+                    len(list(self.cfg.nest(loop.header))),
+                    f"cost {cost:.1f} rows {rows} x{count} widened {widened:.1f}",
+                    file=sys.stderr,
+                )
             best = min(best, (widened, [Choice(loop.header, count), *narrower]), key=lambda pair: pair[0])
         return (cost, choices) if best[1] is choices else best
 

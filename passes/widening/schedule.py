@@ -16,7 +16,7 @@ from enzympy.analysis.flow import Flow
 from enzympy.analysis.induction import induction_of
 from enzympy.ir.types import DOUBLE, FLOAT
 from enzympy.ir.values import Instruction, Value
-from enzympy.passes.levers.unobserved import reorderable_sum
+from enzympy.passes.levers.unobserved import separable_sum
 from enzympy.passes.preparation.program import Program
 from enzympy.passes.preparation.simplify import accessed, address_of
 from enzympy.passes.widening.dependences import Dependences, Order
@@ -78,19 +78,10 @@ class Schedule:
             flat.discard()
 
     def _is_loose_sum(self, phi: Instruction) -> bool:
-        loop, chain = self.loop, reorderable_sum(phi, self.loop) if phi.type in (FLOAT, DOUBLE) else []
-        additions = [each for each in chain if each.opcode not in ("phi", "select")]
-        choices = (each.operands[each.opcode == "select" :] for each in chain[1:] if each not in additions)
-        following = phi.incoming(loop.latches[0])
-        return (
-            following in chain
-            and all(operand in chain for operands in choices for operand in operands)
-            and all(each is following or all(map(loop.defines, each.users)) for each in chain)
-            and (
-                not self.survey.is_exact(phi)
-                or all({"fast", "reassoc"} & set(a.flags.split()) for a in additions)
-            )
-        )
+        chain = separable_sum(phi, self.loop) if phi.type in (FLOAT, DOUBLE) else []
+        additions = (each for each in chain if each.opcode not in ("phi", "select"))
+        is_allowed = all({"fast", "reassoc"} & set(each.flags.split()) for each in additions)
+        return bool(chain) and (is_allowed or not self.survey.is_exact(phi))
 
     def tasks(self) -> list[Task] | None:
         """None if an inner loop is part of a cycle."""

@@ -29,9 +29,15 @@ class Survey:
         for each in sources:
             if isinstance(each, Instruction) and each.opcode in ("phi", "select"):
                 more = each.operands[each.opcode == "select" :]
-            elif isinstance(each, Instruction) and (each.opcode == "alloca" or program.role(each) is Role.ALLOCATE):
+            elif isinstance(each, Instruction) and (
+                each.opcode == "alloca" or program.role(each) is Role.ALLOCATE
+            ):
                 more = []
-            elif passed := [c.operands[f.parameters.index(each)] for c, f in program.targets.items() if each in f.parameters]:
+            elif passed := [
+                c.operands[f.parameters.index(each)]
+                for c, f in program.targets.items()
+                if each in f.parameters
+            ]:
                 more = passed
             elif each is zero(PTR):
                 more = []
