@@ -14,6 +14,7 @@ LEVERS = (
     "hoisting",
     "widening",
     "jamming",
+    "quotients",
     "fusion",
     "undo",
     "checkpoints",

@@ -22,12 +22,13 @@ from enzympy.ir.types import DOUBLE, I1, I64, PTR, VOID, Type
 from enzympy.ir.values import Instruction, Value
 from enzympy.passes.activity import Activities
 from enzympy.passes.diffe_forward import TangentSweep
+from enzympy.passes.facts.overlap import Footprint
 from enzympy.passes.locations import Refusal
 from enzympy.passes.preparation import attributes
 from enzympy.passes.preparation.program import Program
 from enzympy.passes.reverse.adjoints import ReverseSweep
 from enzympy.passes.reverse.augment import AugmentedSweep
-from enzympy.passes.reverse.overwrites import Footprint, Overwrites
+from enzympy.passes.reverse.overwrites import Overwrites
 from enzympy.passes.sweeps.sweep import Sweep
 from enzympy.routines.routine import INACTIVE_HINT, Array, Routine
 from enzympy.routines.site import RESULT, Shadow, Site

@@ -15,6 +15,15 @@ class Loop:
     def defines(self, value: Value) -> bool:
         return isinstance(value, Instruction) and value.block in self.blocks
 
+    def dependents(self, sources: Iterable[Instruction]) -> set[Value]:
+        """These values, and those of the loop that are computed from them."""
+        pending = list(sources)
+        found = set[Value](pending)
+        for value in pending:
+            pending += (fresh := [user for user in value.users if self.defines(user) and user not in found])
+            found.update(fresh)
+        return found
+
 
 def reach(starts: Iterable[Block], neighbours: Callable[[Block], Iterable[Block]]) -> dict[Block, None]:
     found = dict.fromkeys(starts)

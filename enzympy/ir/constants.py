@@ -2,6 +2,7 @@
 
 import math
 import struct
+from collections.abc import Sequence
 from functools import cache
 
 from enzympy.ir import types
@@ -32,9 +33,9 @@ def number(type_: Type, value: float) -> Constant:
     return literal(type_, str(int(value))) if type_.is_integer else zero(type_)
 
 
-def compound(type_: Type, elements: list[Value]) -> Constant:
+def compound(type_: Type, elements: Sequence[Value]) -> Constant:
     inside = ", ".join(map(repr, elements))
-    return Compound(type_, f"<{inside}>" if isinstance(type_, VectorType) else f"[{inside}]", elements)
+    return Compound(type_, f"<{inside}>" if isinstance(type_, VectorType) else f"[{inside}]", list(elements))
 
 
 def _float_text(type_: FloatType, value: float) -> str:

@@ -29,7 +29,9 @@ TYPE = types.array(512, I64)
 
 CHUNK_HEADER_BYTES = 64
 SMALLEST_CHUNK, LARGEST_STEP, KEPT_BYTES = 256 << 10, 32 << 20, 64 << 20
-HUGE_PAGE, MADV_HUGEPAGE = 2 << 20, 14
+LENT_BYTES = 1 << 30
+"""Up to here Linux keeps chunks too, but may take their pages back. Fresh ones would have to be cleared."""
+HUGE_PAGE, MADV_FREE, MADV_HUGEPAGE = 2 << 20, 8, 14
 
 ALLOCATE, DEFER = PREFIX + "tape.allocate", PREFIX + "tape.defer"
 _PARKED = PREFIX + "tape.parked"
@@ -224,7 +226,12 @@ def _park(b: Builder, header: Value) -> None:
         with_older = b.load(I64, total)
         b.store(b.sub(with_older, get(b, chunk, 1, I64)), total)
         push(b, spare, chunk)
-        with b.when(b.compare("ugt", with_older, KEPT_BYTES)):
+        is_linux = "linux" in b.module.triple
+        if is_linux:
+            body = b.binary("and", b.sub(get(b, chunk, 1, I64), HUGE_PAGE), -HUGE_PAGE)
+            with b.when(b.binary("and", b.compare("ugt", with_older, KEPT_BYTES), b.compare("sgt", body, 0))):
+                b.call("madvise", I32, b.index(chunk, HUGE_PAGE), body, number(I32, MADV_FREE))
+        with b.when(b.compare("ugt", with_older, LENT_BYTES if is_linux else KEPT_BYTES)):
             free_spares()
     b.store(_exchange_parked(b, header, b.load(PTR, spare)), spare)
     free_spares()

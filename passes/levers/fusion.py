@@ -126,7 +126,7 @@ def _private_objects(overwrites: Overwrites, loop: Loop, region: dict[Instructio
 
 
 class Splice:
-    """The reverse of a fused loop's body, from `start` to `end`. It stays in its usual place until `finish`."""
+    """The reverse of a fused loop's body, from `start` to `end`. `finish` moves it into the loop."""
 
     def __init__(self, sweep: ReverseSweep, fused: Fused) -> None:
         self.sweep, self.loop, self.sums = sweep, fused.loop, fused.sums

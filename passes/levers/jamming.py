@@ -11,13 +11,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from enzympy.analysis.addresses import base_of, is_affine, linear_form, step_of
 from enzympy.analysis.cfg import Cfg, Loop
-from enzympy.analysis.induction import exit_test, induction_of, iterations
-from enzympy.ir import edit
+from enzympy.analysis.induction import exit_test, induction_of
 from enzympy.ir.builder import Builder
-from enzympy.ir.constants import zero
-from enzympy.ir.types import I64, PTR
 from enzympy.ir.values import Function, Instruction, Parameter, Value
 from enzympy.passes.facts.purity import is_pure
+from enzympy.passes.levers.strips import Strip, advanced
 from enzympy.rules.library import Role
 
 if TYPE_CHECKING:
@@ -49,15 +47,6 @@ def jam_loops(program: "Program", function: Function) -> None:
             cfg.predecessors = Cfg(function).predecessors
 
 
-def _dependents(loop: Loop, sources: list[Instruction]) -> set[Value]:
-    found = set[Value](sources)
-    for value in (pending := list(sources)):
-        fresh = [user for user in value.users if loop.defines(user) and user not in found]
-        found.update(fresh)
-        pending += fresh
-    return found
-
-
 def _plan(program: "Program", cfg: Cfg, loop: Loop) -> Plan | None:
     body, latch = [each for block in loop.blocks for each in block], loop.latches[0]
     exits = [block for block in loop.blocks for to in block.successors if to not in loop.blocks]
@@ -75,8 +64,8 @@ def _plan(program: "Program", cfg: Cfg, loop: Loop) -> Plan | None:
     steps = {phi: each.constant for phi, each in inductions.items() if each and not each.terms}
     loads = [each for each in body if each.opcode == "load"]
     late = [load for load in loads if any(_may_feed(program, store, load, loop) for store in stores)]
-    serial = _dependents(loop, [*(phi for phi in inductions if phi not in steps), *stores, *late])
-    varying = _dependents(loop, list(steps)) | serial
+    serial = loop.dependents([*(phi for phi in inductions if phi not in steps), *stores, *late])
+    varying = loop.dependents(steps) | serial
     for each in body:
         if each.opcode == "br" and each in varying and (each.block is not latch or each in serial):
             return None
@@ -109,12 +98,8 @@ def _may_feed(program: "Program", store: Instruction, load: Instruction, loop: L
 
 
 def _jam(b: Builder, cfg: Cfg, loop: Loop, plan: Plan) -> None:
-    """The new loop comes first, and the old one takes the iterations that are left."""
-    header, (latch,), function, test = loop.header, loop.latches, loop.header.function, exit_test(loop)
-    assert test
-    before = edit.split_edge(cfg.entering(loop)[0], header)
-    after = edit.split_edge(latch, next(to for to in latch.successors if to is not header))
-    blocks = {block: function.add_block(block.name) for block in loop.blocks}
+    header, (latch,), strip = loop.header, loop.latches, Strip(b, loop, LANES)
+    blocks = {block: strip.header if block is header else b.new_block(block.name) for block in loop.blocks}
     lanes: list[dict[Value, Value]] = [{} for _ in range(LANES)]
     copies: list[tuple[Instruction, dict[Value, Value]]] = []
 
@@ -127,7 +112,7 @@ def _jam(b: Builder, cfg: Cfg, loop: Loop, plan: Plan) -> None:
     b.at_end(blocks[header])
     for phi, step in plan.steps.items():
         for n, lane in enumerate(lanes):
-            lane[phi] = _advanced(b, carried[phi], n * step, phi.incoming(latch))
+            lane[phi] = advanced(b, carried[phi], n * step, phi)
     for each in (each for block in loop.blocks for each in block):
         b.at_end(blocks[each.block])
         if each in carried or each in plan.serial or each is latch.terminator:
@@ -146,34 +131,9 @@ def _jam(b: Builder, cfg: Cfg, loop: Loop, plan: Plan) -> None:
         state = {phi: lane.get(phi.incoming(latch), phi.incoming(latch)) for phi in carried}
     for made, lane in copies:
         made.set_operands(lane.get(operand, operand) for operand in made.operands)
-    state |= {
-        phi: _advanced(b, carried[phi], LANES * step, phi.incoming(latch)) for phi, step in plan.steps.items()
-    }
-
-    between, rest = function.add_block("jammed"), edit.split_edge(before, header)
-    before.terminator.erase()
-    trips = iterations(b.at_end(before), test)
-    groups = b.binary("udiv", trips, LANES)
-    b.branch(b.compare("eq", groups, 0), rest, blocks[header])
-    group = b.phi(blocks[header], I64)
-    following = b.at_end(blocks[latch]).binary("add", group, 1, "nuw nsw")
-    group.set_incoming([(zero(I64), before), (following, blocks[latch])])
-    b.branch(b.compare("eq", following, groups), between, blocks[header])
-    b.at_end(between).branch(b.compare("eq", b.binary("urem", trips, LANES), 0), after, rest)
+    state |= {phi: advanced(b, carried[phi], LANES * step, phi) for phi, step in plan.steps.items()}
+    (entering,) = cfg.entering(loop)
     for phi, new in carried.items():
-        start = phi.incoming(rest)
-        new.set_incoming([(start, before), (state[phi], blocks[latch])])
-        resumed = b.phi(rest, phi.type, [(start, before), (state[phi], between)])
-        phi.set_incoming([(resumed, rest), (phi.incoming(latch), latch)])
-    for value in (value for block in loop.blocks for value in block):
-        if uses := [use for use in edit.uses(value) if use.block not in loop.blocks]:
-            merged = b.phi(after, value.type, [(value, latch), (lanes[-1][value], between)])
-            for user, index, _ in uses:
-                user.set_operand(index, merged)
-
-
-def _advanced(b: Builder, value: Value, distance: int, like: Value) -> Value:
-    assert isinstance(like, Instruction)
-    if value.type is PTR:
-        return b.index(value, distance, flags="inbounds" * ("inbounds" in like.flags))
-    return b.binary("add", value, distance, "nsw" * ("nsw" in like.flags))
+        new.set_incoming([(phi.incoming(entering), strip.preheader), (state[phi], blocks[latch])])
+    strip.close(b)
+    strip.install(entering, strip.results(lambda value: lanes[-1].get(value, value)))

@@ -1,6 +1,7 @@
 """The levers that rewrite the loops of a primal before it is differentiated."""
 
 from enzympy.passes.levers.jamming import jam_loops
+from enzympy.passes.levers.quotients import split_quotients
 from enzympy.passes.preparation.program import Program
 from enzympy.passes.threads import hooks
 from enzympy.rules import library
@@ -19,3 +20,5 @@ def rearrange(program: Program) -> None:
             widener.widen(function)
     for function in program.functions.values() if program.improves("jamming") else ():
         jam_loops(program, function)
+    if program.improves("quotients"):
+        split_quotients(program)

@@ -11,6 +11,7 @@ Loops that are likely to vectorise keep their masks, which cost less there than 
 """
 
 from collections.abc import Hashable
+from itertools import takewhile
 
 from enzympy.analysis.cfg import Cfg, Loop
 from enzympy.ir import edit
@@ -138,14 +139,37 @@ def _only_masks(derivation: Derivation, test: Instruction) -> bool:
     return derivation.masks.issuperset(test.users)
 
 
+def _postpone_the_rest(
+    derivation: Derivation, run: dict[Instruction, None], tested: list[Instruction]
+) -> tuple[dict[Instruction, None], Instruction]:
+    """Move what no test depends on to the end. Returns the part that is left, and what follows it."""
+    needed = set[Value](tested) | derivation.masks.intersection(run)
+    places = set[Hashable]()
+    for each in reversed(run):
+        if each in needed or _place(derivation, each) in places:
+            needed.update([each, *each.operands])
+            places.update([_place(derivation, each)] if each.opcode in ("load", "store") else [])
+    kept = dict.fromkeys(each for each in run if each in needed)
+    last = next(reversed(kept))
+    staying, written = {last}, set[Hashable]()
+    for each in reversed(list(takewhile(lambda each: each is not last, last.block))):
+        place = _place(derivation, each)
+        # A load goes with its users, since LLVM takes a long vector apart to get it into another block.
+        can_wait = each.opcode == "load" and isinstance(place, tuple) and not {place, None} & written
+        if each not in kept and (each in run or (can_wait and staying.isdisjoint(each.users))):
+            each.unlink()
+            last.block.insert(each, last.next)
+        else:
+            staying.add(each)
+            written.update([] if is_pure(each) else [place])
+    assert last.next
+    return kept, last.next
+
+
 def _branch(derivation: Derivation, run: dict[Instruction, None]) -> None:
     if not (tested := _to_test(derivation, run)):
         return
-    # What follows the last test need not be done twice.
-    steps = list(run)
-    last = max(n for n, each in enumerate(steps) if each in tested[-1:] or each in derivation.masks)
-    run, following = dict.fromkeys(steps[: last + 1]), steps[last].next
-    assert following
+    run, following = _postpone_the_rest(derivation, run, tested)
     head: Block = following.block
     results = [each for each in run if any(user not in run for user in each.users)]
     rest, slow = edit.split_before(following), head.function.add_block("masked")

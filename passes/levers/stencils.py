@@ -12,12 +12,13 @@ from typing import NamedTuple
 
 from enzympy.analysis.addresses import linear_form, step_of
 from enzympy.analysis.cfg import Loop
+from enzympy.ir import types
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import zero
 from enzympy.ir.types import DOUBLE, FLOAT, PTR, VectorType
 from enzympy.ir.values import Block, Instruction, Value
 from enzympy.passes.preparation.simplify import address_of
-from enzympy.passes.sweeps.linear import SUM_FLAGS
+from enzympy.passes.sweeps.linear import SUM_FLAGS, is_zero
 from enzympy.passes.sweeps.sweep import Sweep
 from enzympy.rules.library import Role
 
@@ -56,9 +57,9 @@ def _widest(load: Instruction) -> int:
 def _undisturbed(sweep: Sweep, loop: Loop, block: Block) -> list[Instruction]:
     """The loads that every iteration makes in a block, of floats whose adjoints nothing there takes."""
     body, pointers = sweep.original[block], sweep.derivation.pointers
-    if loop.header in sweep.program.widened and sweep.cfg.dominates(block, loop.latches[0]):
-        if vectors := [each for each in body if each in sweep.program.undisturbed]:
-            return vectors
+    vectors = [each for each in body if each in sweep.program.undisturbed]
+    if vectors and loop.header in sweep.program.widened and sweep.cfg.dominates(block, loop.latches[0]):
+        return vectors
     calls = any(each.is_call and sweep.program.role(each) is not Role.MATH for each in body)
     if len(loop.blocks) > 1 or calls or sweep.width.count > 1 or any(each in sweep.calls for each in body):
         return []
@@ -76,41 +77,55 @@ class Carry:
         self.reach, type_ = stencil.loads[self.first], self.first.type
         self.terms: list[Value] = [zero(type_)] * (self.reach + 1)
         self._lanes = type_.count if isinstance(type_, VectorType) else 0
-        self._slots = [b.local(type_, "carry", 0) for _ in range(1 if self._lanes else self.reach)]
+        held = (
+            types.vector(min(1 << (self.reach - 1).bit_length(), self._lanes), type_.scalar)
+            if self._lanes
+            else type_
+        )
+        self._slots = [b.local(held, "carry", 0) for _ in range(1 if self._lanes else self.reach)]
         self._last_place = b.local(PTR)
 
     def _sum(self, first: Value, second: Value) -> Value:
-        return self.sweep.add(self.b, self.first, first, second)
+        if is_zero(first) or is_zero(second):
+            return second if is_zero(first) else first
+        return self.b.emit("fadd", first.type, first, second, flags=SUM_FLAGS)
 
     def add(self, load: Instruction, adjoint: Value) -> None:
         ahead = self.stencil.loads[load]
         self.terms[ahead] = self._sum(self.terms[ahead], adjoint)
 
     def end_iteration(self) -> None:
-        b, lanes, nothing = self.b, self._lanes, zero(self.first.type)
-        held = [b.load(self.first.type, slot) for slot in self._slots]
-        if lanes:
-            sums = [nothing, self._sum(held[0], self.terms[-1])]
-            for behind, term in enumerate(self.terms[-2::-1], 1):
-                for n, pair in enumerate([(nothing, term), (term, nothing)] * (term is not nothing)):
-                    sums[n] = self._sum(sums[n], b.shuffle(*pair, range(behind, behind + lanes)))
-        else:
-            sums = [self.terms[0], *map(self._sum, held, self.terms[1:])]
+        b, held = self.b, [self.b.load(slot.element, slot) for slot in self._slots]
+        sums = (
+            self._shifted(held[0]) if self._lanes else [self.terms[0], *map(self._sum, held, self.terms[1:])]
+        )
         for slot, total in zip(self._slots, sums, strict=False):
             b.store(total, slot)
         (place,) = self.sweep.twins(address_of(self.first))
         b.store(place, self._last_place)
         self._update(place, sums[-1])
 
+    def _shifted(self, held: Value) -> list[Value]:
+        """The lanes below the leading vector, and that vector."""
+        assert isinstance(held.type, VectorType)
+        b, lanes, few, nothing = self.b, self._lanes, held.type.count, zero(self.first.type)
+        low: Value = zero(held.type)
+        high = self._sum(b.shuffle(held, low, [few] * (lanes - few) + [*range(few)]), self.terms[-1])
+        for behind, term in enumerate(self.terms[-2::-1], 1):
+            if not is_zero(term):
+                low = self._sum(low, b.shuffle(nothing, term, range(lanes + behind - few, lanes + behind)))
+                high = self._sum(high, b.shuffle(term, nothing, range(behind, lanes + behind)))
+        return [low, high]
+
     def end_loop(self) -> None:
         b, place = self.b, self.b.load(PTR, self._last_place)
-        held: list[Value] = [b.load(self.first.type, slot) for slot in self._slots]
-        if self._lanes:
-            held = [b.extract(held[0], lane) for lane in range(self._lanes - self.reach, self._lanes)]
+        held: list[Value] = [b.load(slot.element, slot) for slot in self._slots]
+        if isinstance(type_ := held[0].type, VectorType):
+            held = [b.extract(held[0], lane) for lane in range(type_.count - self.reach, type_.count)]
         for ahead, term in enumerate(held):
             self._update(b.index(place, (ahead - self.reach) * self.stencil.step), term)
         for slot in self._slots:
-            b.store(zero(self.first.type), slot)
+            b.store(zero(slot.element), slot)
 
     def _update(self, place: Value, term: Value) -> None:
         b, align = self.b, min(self.first.align, self.first.type.scalar.size)
@@ -118,6 +133,5 @@ class Carry:
             threads.add(self.sweep, b, self.first, 0, self.sweep.memory.segments(self.first)[0], place, term)
             return
         old = b.load(term.type, place, align)
-        total = b.emit("fadd", term.type, old, term, flags=SUM_FLAGS)
-        for access in (old, b.store(total, place, align)):
+        for access in (old, b.store(self._sum(old, term), place, align)):
             self.sweep.derivation.scopes.tag_like(access, "shadow", address_of(self.first))

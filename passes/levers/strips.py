@@ -7,8 +7,8 @@ from enzympy.analysis.induction import exit_test, iterations
 from enzympy.ir import edit
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import zero
-from enzympy.ir.types import I64, VOID
-from enzympy.ir.values import Block, Value
+from enzympy.ir.types import I64, PTR, VOID
+from enzympy.ir.values import Block, Instruction, Value
 
 
 class Strip:
@@ -65,3 +65,14 @@ class Strip:
                 merged = b.phi(after, value.type, [(value, latch), (results[value], self.done)])
                 for user, index, _ in uses:
                     user.set_operand(index, merged)
+
+
+def advanced(b: Builder, value: Value, distance: int, phi: Value) -> Value:
+    """An induction variable some iterations on, with the promises that its own step makes."""
+    assert isinstance(phi, Instruction)
+    flags = " ".join(
+        each.flags for each in phi.operands if isinstance(each, Instruction) and phi in each.operands
+    )
+    if value.type is PTR:
+        return b.index(value, distance, flags="inbounds" * ("inbounds" in flags))
+    return b.binary("add", value, distance, "nsw" * ("nsw" in flags))

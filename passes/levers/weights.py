@@ -63,7 +63,7 @@ def _through_loop(sweep: AugmentedSweep, loop: Loop, weights: Weights) -> None:
         for operand in () if each in starts else each.operands:
             if sweep.activities.is_active(operand) and not loop.defines(operand):
                 weights[operand] = None
-    weights.update(starts)
+    weights.update(starts.items())
 
 
 def _through(sweep: AugmentedSweep, each: Instruction, weights: Weights) -> None:

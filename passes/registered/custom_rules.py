@@ -13,6 +13,7 @@ from enzympy.ir.builder import Builder
 from enzympy.ir.constants import zero
 from enzympy.ir.types import I8, VOID, ArrayType, Type
 from enzympy.ir.values import Block, Instruction, Symbol, Value
+from enzympy.passes.facts.overlap import Footprint
 from enzympy.passes.locations import Refusal
 from enzympy.passes.preparation.program import Program
 from enzympy.passes.registered.registrations import plain_copy
@@ -108,7 +109,7 @@ def reverse(sweep: "ReverseSweep", call: Instruction) -> None:
 
 def writes_to_undo(overwrites: "Overwrites") -> int:
     """A reverse rule may read through its pointers, so it finds their memory as its call left it."""
-    from enzympy.passes.reverse.overwrites import Footprint, Undo  # It imports the sweeps, which import this.
+    from enzympy.passes.reverse.overwrites import Undo  # It imports the sweeps, which import this.
 
     pointers, threats = overwrites.pointers, 0
     for sweep in overwrites.sweeps.values():

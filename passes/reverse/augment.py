@@ -153,7 +153,7 @@ class AugmentedSweep(Sweep):
                         each.erase()
 
     def is_at_hand(self, level: Loop | None) -> bool:
-        """Whether the values of a loop, or those outside all loops, are still there when they are reversed."""
+        """Whether the values of a loop, or those outside all loops, are still there for their reverse."""
         return self.keeps_frame and (not level or level in self.fused)
 
     def is_math(self, instruction: Instruction) -> bool:

@@ -35,7 +35,7 @@ WORTH_IT = 0.8
 
 class Choice(NamedTuple):
     header: Block
-    count: int
+    lanes: int
 
 
 class Widener:
@@ -59,18 +59,20 @@ class Widener:
     def _best(self, loop: Loop) -> tuple[float, list[Choice]]:
         """The least cost of an iteration, and the loops to widen for it."""
         cost, choices = Costs(self.cfg, self.register, False).own(loop), list[Choice]()
-        if costs.is_regular(loop, self.program.request.mode is not Mode.FORWARD):
+        if "WA" not in os.environ and costs.is_regular(loop, self.program.request.mode is not Mode.FORWARD):
             return cost * 12 / self.register, []
         body = [each for block in loop.blocks for each in block]
         fits = self._fits(loop, body)
         is_outer = any(each.parent is loop for each in self.cfg.loops)
-        loads = (each for each in body if each.opcode == "load" and self.survey.is_active(each))
-        rows = 2.5 if fits and is_outer and costs.has_rows(loads) else 1
+        moving = loop.dependents(loop.header.phis) if fits and is_outer else ()
+        loads = (i for i in body if i.opcode == "load" and i in moving and self.survey.is_active(i))
+        rows = 2.5 if costs.has_rows(loads) else 1
         for inner in (each for each in self.cfg.loops if each.parent is loop):
             inner_cost, inner_choices = self._best(inner)
             cost, choices = cost + inner_cost * costs.trips(inner), choices + inner_choices
         widest = self.register // (8 if any(each.type is DOUBLE for each in body) else 4)
         counts = dict.fromkeys([max(FEWEST_LANES, min(widest, MOST_LANES)), FEWEST_LANES] if fits else [])
+        counts = {int(os.environ["WC"]): None} if fits and "WC" in os.environ else counts
         trips, best = costs.trips(loop), (WORTH_IT * cost / rows, choices)
         for count in (count for count in counts if count <= trips):
             left = trips % count if trips < costs.INNER_TRIPS else count / 2
@@ -105,7 +107,7 @@ class Widener:
             and not any(source in loop.blocks for source, _ in cfg.irreducible_edges)
             and costs.trips(loop) >= FEWEST_LANES
             and all(self._is_plain(each, loop) for each in body)
-            and sum(self.program.role(each) is Role.MATH for each in body) > 1
+            and sum(self.program.role(each) is Role.MATH for each in body) > ("WA" not in os.environ)
             and any(map(self.survey.is_active, body))
         )
 

@@ -170,4 +170,5 @@ class Dependences:
         if value.opcode == "getelementptr":
             return moved(value.operands[0], *offset_terms(value))
         first, *second = (self._evaluate(b, each, numbers) for each in value.operands)
-        return b.binary("add" if value.opcode == "or" else value.opcode, first, *second) if second else first
+        opcode = "add" if value.opcode == "or" else value.opcode
+        return b.binary(opcode, first, second[0]) if second else first

@@ -1,18 +1,19 @@
 """Writes the tasks of a schedule as a loop over vectors."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import groupby
 
 from enzympy.ir.builder import PURE, Builder
 from enzympy.ir.constants import integer_of, number, poison, zero
 from enzympy.ir.values import Block, Instruction, Value
 from enzympy.passes.facts.purity import is_pure
-from enzympy.passes.levers.strips import Strip
+from enzympy.passes.levers.strips import Strip, advanced
 from enzympy.passes.preparation.program import Program
 from enzympy.passes.widening import calls, memory
 from enzympy.passes.widening.flatten import ALWAYS, Nest
-from enzympy.passes.widening.lanes import ELEMENTS, Forms, Lanes, advanced, has_vector_form
+from enzympy.passes.widening.lanes import ELEMENTS, Forms, Lanes, has_vector_form
 from enzympy.passes.widening.schedule import Bundle, Cycle, Schedule, Task
 
 _WORTH_SKIPPING = 16
@@ -51,21 +52,21 @@ class Emitter:
     def _result(self, original: Value) -> Value:
         """What a value of the old loop was in the last iteration that the new one took over."""
         b, value = self.lanes.b, self.flat.copies.get(original, original)
-        if not any(value is phi.operands[1] for phi in self._carried if phi in self.schedule.sums):
-            return self.lanes.lane(value, self.lanes.count - 1)
-        return b.sum_of_lanes(self.lanes.vector(value))
+        for phi in (phi for phi in self._carried if phi in self.schedule.sums and phi.operands[1] is value):
+            return b.emit("fadd", value.type, phi.operands[0], b.sum_of_lanes(self.lanes.vector(value)))
+        return self.lanes.lane(value, self.lanes.count - 1)
 
     def _start(self, phi: Instruction) -> None:
         lanes, first, header = self.lanes, phi.operands[0], self.strip.header
         if phi in self.schedule.sums:
-            first = lanes.at_home(first).replace(number(lanes.type(phi.type), -0.0), (0,), first)
+            first = number(lanes.type(phi.type), -0.0)
         self._carried[phi] = carried = self.b.phi(header, first.type, [(first, lanes.outside)])
         if phi in self.schedule.sums:
             lanes.forms[phi] = Forms(header, vector=carried)
         elif step := self.schedule.steps.get(phi):
             lanes.forms[phi] = Forms(header, lanes={0: carried}, step=step)
 
-    def _rehome(self, values: list[Value], home: Block) -> None:
+    def _rehome(self, values: Iterable[Value], home: Block) -> None:
         for forms in (self.lanes.forms[each] for each in values if each in self.lanes.forms):
             forms.home = forms.home if forms.home is self.lanes.outside else home
 
@@ -95,12 +96,17 @@ class Emitter:
                     if each not in known and each in self._places and each.type.size
                 ]
                 for value in made:
-                    self._let_out(value, leaving)
+                    self._let_out(value, leaving, known)
             self._rehome(made, self.b.block)
 
-    def _let_out(self, value: Value, leaving: Callable[[Value], Value]) -> None:
-        forms = self.lanes.forms[value]
-        if forms.recipe:
+    def _let_out(self, value: Value, leaving: Callable[..., Value], known: set[Value]) -> None:
+        forms, before = self.lanes.forms[value], value
+        if value in self.schedule.partial_sums:  # It stays a sum, for `fusion`.
+            while before not in known:
+                assert isinstance(before, Instruction)
+                before = next(each for each in before.operands if each in self.schedule.partial_sums)
+            forms.vector = leaving(forms.vector, self.lanes.vector(before))
+        elif forms.recipe:
             forms.vector, forms.lanes = None, {}
         elif forms.uniform:
             forms.uniform, forms.vector = leaving(forms.uniform), None
@@ -110,12 +116,12 @@ class Emitter:
             forms.vector, forms.lanes = None, {n: leaving(lane) for n, lane in forms.lanes.items()}
 
     @contextmanager
-    def _when(self, condition: Value) -> Iterator[Callable[[Value], Value]]:
+    def _when(self, condition: Value) -> Iterator[Callable[..., Value]]:
         """Yields a function that gives a value for use afterwards, which is zero if it was skipped."""
         b, head, phis = self.b, self.b.block, list[Instruction]()
 
-        def leaving(value: Value) -> Value:
-            phis.append(Instruction("phi", value.type, [value, zero(value.type)]))
+        def leaving(value: Value, otherwise: Value | None = None) -> Value:
+            phis.append(Instruction("phi", value.type, [value, otherwise or zero(value.type)]))
             return phis[-1]
 
         with b.when(condition):
@@ -236,11 +242,11 @@ class Emitter:
 
         for phi in nest.phis:
             if phi not in self.schedule.varying:
-                lanes.forms[phi] = Forms(header, carry(phi, lambda value: lanes.lane(value, 0)))
+                lanes.forms[phi] = Forms(header, carry(phi, partial(lanes.lane, n=0)))
             elif phi.type in ELEMENTS[:3]:
                 lanes.forms[phi] = Forms(header, vector=carry(phi, lanes.vector))
             else:
-                each = {n: carry(phi, lambda value, n=n: lanes.lane(value, n)) for n in range(lanes.count)}  # type: ignore[misc]
+                each = {n: carry(phi, partial(lanes.lane, n=n)) for n in range(lanes.count)}
                 lanes.forms[phi] = Forms(header, lanes=dict[int, Value](each))
         b.jump(header)
         b.at_end(header)

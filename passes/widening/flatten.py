@@ -99,7 +99,8 @@ class Flattened:
         alive.set_operands([*alive.operands, nest.again])
         for value in (each for block in loop.blocks for each in block):
             if not all(map(loop.defines, value.users)):
-                kept = self._phi(nest, zero(value.type))
+                starts = (phi.operands[0] for phi in nest.phis if phi.operands[1:] == [self.copies[value]])
+                kept = self._phi(nest, next(starts, zero(value.type)))
                 self.copies[value] = self._add(nest, self.b.select(alive, self.copies[value], kept))
                 kept.set_operands([*kept.operands, self.copies[value]])
 

@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from enzympy.ir import types
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import compound, number
-from enzympy.ir.types import DOUBLE, FLOAT, I1, I8, I16, I32, I64, PTR, Type
+from enzympy.ir.types import DOUBLE, FLOAT, I1, I8, I16, I32, I64, Type
 from enzympy.ir.values import TERMINATORS, Block, Instruction, Value
+from enzympy.passes.levers.strips import advanced
 
 ELEMENTS = (FLOAT, DOUBLE, I1, I8, I16, I32, I64)
 _HAVE_VECTOR_FORM = frozenset(
@@ -122,14 +123,3 @@ class Lanes:
 
     def holds_somewhere(self, condition: Value) -> Value:
         return self.b.anywhere(self.of(condition).uniform or self.vector(condition))
-
-
-def advanced(b: Builder, value: Value, distance: int, phi: Value) -> Value:
-    """An induction variable some iterations on, with the promises that its own step makes."""
-    assert isinstance(phi, Instruction)
-    flags = " ".join(
-        each.flags for each in phi.operands if isinstance(each, Instruction) and phi in each.operands
-    )
-    if value.type is PTR:
-        return b.index(value, distance, flags="inbounds" * ("inbounds" in flags))
-    return b.binary("add", value, distance, "nsw" * ("nsw" in flags))

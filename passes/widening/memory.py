@@ -3,10 +3,11 @@
 x = p[i].x ;  y = p[i].y      =>      both = load <16 x double> ;  <x> = even lanes ;  <y> = odd lanes
 """
 
+from itertools import zip_longest
+
 from enzympy.ir import types
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import poison
-from enzympy.ir.types import VectorType
 from enzympy.ir.values import Instruction, Value
 from enzympy.passes.facts.declared import scalar_tag
 from enzympy.passes.preparation.simplify import address_of
@@ -68,7 +69,7 @@ def _like(b: Builder, original: Instruction, access: Instruction) -> Instruction
 def _join(b: Builder, parts: list[Value]) -> Value:
     """Vectors of one type, end to end. Poison fills them up to a power of two."""
     while len(parts) > 1:
-        assert isinstance(type_ := parts[0].type, VectorType)
-        parts += [poison(type_)] * (len(parts) % 2)
-        parts = [b.shuffle(*parts[n : n + 2], range(2 * type_.count)) for n in range(0, len(parts), 2)]
+        type_ = parts[0].type
+        lanes, pairs = range(2 * type_.size // type_.scalar.size), zip_longest(parts[::2], parts[1::2])
+        parts = [b.shuffle(first, second or poison(type_), lanes) for first, second in pairs]
     return parts[0]

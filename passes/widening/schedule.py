@@ -59,6 +59,7 @@ class Schedule:
                 self.steps[phi] = induction.constant
             elif self._is_loose_sum(original):
                 self.sums.add(phi)
+        self.partial_sums = _with_users([phi for phi in self.flat.nest.phis if phi in self.sums])
 
     def _flatten(self, program: Program, cfg: Cfg) -> None:
         divergent: set[Loop] = set()
@@ -66,11 +67,8 @@ class Schedule:
             self.flat = flat = Flattened(program.module, cfg, self.loop, divergent)
             varying = [*flat.nest.phis, *(c for c, each in flat.originals.items() if each in self.disturbed)]
             varying += (each for each in flat.originals if each.opcode == "store")
-            self.varying = set[Value](varying)
+            self.varying = _with_users(varying)
             """The values that may differ between the lanes."""
-            for value in varying:
-                varying += (fresh := [user for user in value.users if user not in self.varying])
-                self.varying.update(fresh)
             found = {nest.loop for nest in flat.nest.nests() if nest.again in self.varying}
             if found <= divergent:
                 return
@@ -174,6 +172,14 @@ class Schedule:
                 return 0
             stride += scale * self.steps[atom]
         return stride
+
+
+def _with_users(steps: list[Instruction]) -> set[Value]:
+    found = set[Value](steps)
+    for step in steps:
+        steps += (fresh := [user for user in step.users if user not in found])
+        found.update(fresh)
+    return found
 
 
 def _components(steps: list[Step], edges: list[tuple[Step, Step]]) -> list[list[Step]]:
