@@ -5,6 +5,8 @@ for each one that the operand moves. The partial derivative is then the ratio of
 """
 
 import math
+from collections.abc import Callable
+from itertools import pairwise
 
 from enzympy.ir import types
 from enzympy.ir.builder import Builder
@@ -27,17 +29,24 @@ def keeps_only_signs(trick: Instruction) -> bool:
     return mask is not None and not mask % (1 << 8 * trick.type.scalar.size) & ~(1 << 63 | 1 << 31)
 
 
-def source(operand: Value, lane: FloatType) -> Value:
-    """Look through a mask that clears the exponent: the tiny number in between would underflow."""
-    mantissa = (1 << lane.mantissa_bits) - 1
-    if isinstance(operand, Instruction) and operand.opcode == "and" and operand.type.scalar.size == lane.size:
-        mask = integer_of(operand.operands[1])
-        if mask is not None and mask & mantissa == mantissa:
-            return operand.operands[0]
-    return operand
+def source(operand: Value, lane: FloatType, is_active: Callable[[Value], bool]) -> list[Value]:
+    """An operand, and the values before it back to one whose exponent a mask clears, if there is one.
+
+    The tiny numbers in between would underflow, so the derivative goes round them.
+    """
+    chain, mantissa = [operand], (1 << lane.mantissa_bits) - 1
+    while isinstance(step := chain[-1], Instruction) and step.opcode in OPCODES:
+        active = list(filter(is_active, step.operands))
+        if len(active) != 1 or step.type.scalar.size != lane.size:
+            break
+        chain += active
+        if step.opcode == "and" and (integer_of(step.operands[1]) or 0) & mantissa == mantissa:
+            return chain
+    return [operand]
 
 
-def partial(b: Builder, trick: Instruction, index: int, lane: FloatType) -> Term:
+def partial(b: Builder, trick: Instruction, index: int, chain: list[Value], lane: FloatType) -> Term:
+    """With respect to the last of `chain`, which is the `source` of an operand."""
     view = float_view(trick.type, lane)
 
     def bits(value: Value) -> Term:
@@ -49,16 +58,22 @@ def partial(b: Builder, trick: Instruction, index: int, lane: FloatType) -> Term
         subnormal = (leading & (1 << lane.bits - 1) - 1).equals(0)
         return Term(b, b.reinterpret(leading.where(subnormal, leading | 1 << lane.mantissa_bits).value, view))
 
-    ratio = unit(trick) / unit(source(trick.operands[index], lane))
-    if trick.opcode in ("add", "sub"):
-        return -ratio if trick.opcode == "sub" and index == 1 else ratio
-    other = bits(trick.operands[1 - index])
-    if trick.opcode == "and":
-        return ratio.where((other & 1 << lane.mantissa_bits - 1).equals(0), 0)
-    leading_half = (1 << lane.mantissa_bits) - (1 << lane.mantissa_bits // 2)
-    plain = (other & leading_half).equals(0)
-    if trick.opcode == "or":
-        return ratio.where(~plain, 0)
-    # An operand with no mantissa is only the other's mask. Two mantissas scramble each other.
-    is_mask = (bits(trick.operands[index]) & leading_half).equals(0)
-    return ratio.where(~plain, ratio.constant(math.nan).where(is_mask, 0))
+    def through(step: Instruction, index: int, ratio: Term) -> Term:
+        if step.opcode in ("add", "sub"):
+            return -ratio if step.opcode == "sub" and index == 1 else ratio
+        other = bits(step.operands[1 - index])
+        if step.opcode == "and":
+            return ratio.where((other & 1 << lane.mantissa_bits - 1).equals(0), 0)
+        leading_half = (1 << lane.mantissa_bits) - (1 << lane.mantissa_bits // 2)
+        plain = (other & leading_half).equals(0)
+        if step.opcode == "or":
+            return ratio.where(~plain, 0)
+        # An operand with no mantissa is only the other's mask. Two mantissas scramble each other.
+        is_mask = (bits(step.operands[index]) & leading_half).equals(0)
+        return ratio.where(~plain, ratio.constant(math.nan).where(is_mask, 0))
+
+    ratio = unit(trick) / unit(chain[-1])
+    for step, operand in pairwise(chain):
+        assert isinstance(step, Instruction)
+        ratio = through(step, step.operands.index(operand), ratio)
+    return through(trick, index, ratio)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import elements_of, integer_of, zero
-from enzympy.ir.types import IntType, VectorType
+from enzympy.ir.types import DOUBLE, FLOAT, IntType, VectorType
 from enzympy.ir.values import Constant, Instruction, Value
 from enzympy.runtime.pieces import MERGE
 
@@ -18,6 +18,7 @@ class Piece(NamedTuple):
     size: int
 
 
+_MANTISSAS = {each.size: (1 << each.mantissa_bits) - 1 for each in (FLOAT, DOUBLE)}
 _COPIES = frozenset({"bitcast", "freeze", "addrspacecast", "phi"})
 
 
@@ -111,6 +112,8 @@ def _nonzero_bytes(value: Value, depth: int = 0) -> int:
         return every
     if value.opcode == "zext":
         return _nonzero_bytes(value.operands[0], depth + 1)
+    if value.opcode == "and" and integer_of(value.operands[1]) == _MANTISSAS.get(width, 0):
+        return every  # What is joined to it is an exponent, and not the bytes of another value.
     if value.opcode in ("and", "or"):
         left, right = (_nonzero_bytes(operand, depth + 1) for operand in value.operands)
         return left & right if value.opcode == "and" else left | right

@@ -152,6 +152,9 @@ class AugmentedSweep(Sweep):
                         each.replace_with(earlier)
                         each.erase()
 
+    def is_fused(self, block: Block) -> bool:
+        return any(block in loop.blocks for loop in self.fused)
+
     def is_at_hand(self, level: Loop | None) -> bool:
         """Whether the values of a loop, or those outside all loops, are still there for their reverse."""
         return self.keeps_frame and (not level or level in self.fused)

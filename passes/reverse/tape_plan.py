@@ -28,6 +28,8 @@ from enzympy.rules import maths
 ITERATIONS = 32
 """What a loop is assumed to run for."""
 PER_BYTE, PER_STORE, RELOAD, REDO = 4, 8, 6, 200
+IN_CACHE = 4
+"""The bytes that any value counts for in a fused loop."""
 _COSTS = {
     "fadd": 3,
     "fsub": 3,
@@ -143,7 +145,8 @@ class Planner:
         if value is forward.tape or forward.is_at_hand(forward.cfg.loop_of[block]):
             return
         frequency = self._frequency(block)
-        self._network.connect(value, again, frequency * (PER_STORE + PER_BYTE * value.type.size))
+        size = IN_CACHE if forward.is_fused(block) else value.type.size
+        self._network.connect(value, again, frequency * (PER_STORE + PER_BYTE * size))
         if isinstance(value, Parameter) and forward.function is not self.program.root:
             for caller, _, argument in self._arguments_for(forward.function, value):
                 self._need(again, caller, argument)
@@ -182,8 +185,8 @@ class Planner:
         redone = {value for _, value in self._redone}
         kept = [value for _, value in self._pending if value not in redone]
         running = _runs_anyway([reverse.forward for reverse in self.sweeps.values()], kept)
-        for _, value in self._redone:
-            cost = _cost(value) if value in running else _cost(value) // 8
+        for forward, value in self._redone:
+            cost = _cost(value) if value in running or forward.is_fused(value.block) else _cost(value) // 8
             self._network.connect(("again", value), SINK, self._frequency(value.block) * cost)
 
     def _can_reload(self, reverse: ReverseSweep, value: Instruction) -> bool:

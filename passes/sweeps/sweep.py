@@ -140,11 +140,11 @@ class Sweep(TwinSweep):
         if not scalar:
             return None
         b = self.b.after(instruction)
-        entries = [
-            Entry(bit_tricks.source(operand, scalar), bit_tricks.partial(b, instruction, index, scalar))
-            for index, operand in enumerate(instruction.operands)
-            if is_active(operand)
-        ]
+        entries = []
+        for index, operand in enumerate(instruction.operands):
+            if is_active(operand):
+                chain = bit_tricks.source(operand, scalar, is_active)
+                entries.append(Entry(chain[-1], bit_tricks.partial(b, instruction, index, chain, scalar)))
         return Jacobian(entries, bit_tricks.float_view(instruction.type, scalar))
 
     def carry(self, b: Builder, at: Instruction, entry: Entry, view: Type | None, derivative: Value) -> Value:

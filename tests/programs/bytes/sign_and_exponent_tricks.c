@@ -21,6 +21,13 @@ double exponents(const double *x, int n) {
   return scaled * (log(mantissa) + exponent * log(2));
 }
 
+// Between the steps the number is subnormal, and the last exponent shares no byte with the mantissa.
+double new_exponents(const double *x, int n) {
+  uint64_t mantissa = (UINT64_C(1) << 52) - 1, sign = (uint64_t)n << 62 & SIGN;
+  double in_steps = real(((bits(x[0]) & mantissa) | sign) ^ bits(1.0));
+  return in_steps * real((bits(x[1]) & mantissa) | bits(2.0));
+}
+
 double blend(const double *x, int n) {
   uint64_t mask = -(uint64_t)(x[0] < x[1]);
   return sin(real((bits(x[0]) & mask) | (bits(x[1]) & ~mask)));
@@ -58,5 +65,6 @@ int main(void) {
   return CHECK(signs, -0.3, 0.9, 1.4) | CHECK(signs, 0.3, -0.9, 1.4) | CHECK(exponents, -0.3, 5.9) |
          CHECK(blend, 0.3, 0.9) | CHECK(blend, 1.3, 0.9) | CHECK(musl_log, 5.1, 0.9) |
          CHECK(musl_log, 0.3, 1.3) | CHECK(fdlibm_log, 5.1) | CHECK(fdlibm_log, 0.23) |
-         CHECK(fdlibm_scaling, -0.3, 0.9) | CHECK(fdlibm_scaling, 7.3, -0.9);
+         CHECK(fdlibm_scaling, -0.3, 0.9) | CHECK(fdlibm_scaling, 7.3, -0.9) |
+         CHECK(new_exponents, 0.3, 5.9);
 }
