@@ -12,7 +12,7 @@ CLANG := $(PYTHON) -m ziglang cc -g0 -Qunused-arguments
 NEEDS_CLANG := .venv/.has-clang
 endif
 
-.PHONY: demo test lint bench fuzz clean
+.PHONY: demo test lint bench fuzz fuzz-kernels clean
 
 demo: .venv/.installed $(NEEDS_CLANG)
 	@mkdir -p build
@@ -32,6 +32,9 @@ bench: .venv/.has-plot $(NEEDS_CLANG)
 
 fuzz: .venv/.has-test $(NEEDS_CLANG)
 	$(PYTHON) tests/random/fuzz.py $(ARGS)
+
+fuzz-kernels: .venv/.has-test $(NEEDS_CLANG)
+	$(PYTHON) tests/random/kernels.py $(ARGS)
 
 clean:
 	rm -rf .venv build dist *.egg-info .mypy_cache .pytest_cache .ruff_cache

@@ -96,7 +96,30 @@ TUNE = [
     Program("swaption.c", (40, 50), (40, 500)),  # rates, paths
     Program("willmore.cpp", (70,), (220,)),  # vertices a side
 ]
+MORE = [
+    Program("acoustic.c", (16, 40), (32, 40)),  # side, steps
+    Program("peaceman.c", (28, 20), (80, 20)),  # side, steps
+    Program("argon.c", (8,), (17,)),  # atoms a side
+    Program("rubber.c", (40,), (125,)),  # nodes a side
+    Program("doolittle.c", (110,), (240,)),  # rows
+    Program("orbitals.c", (32,), (70,)),  # rows
+    Program("layernorm.c", (16, 48), (160, 48)),  # tokens, width
+    Program("basket.c", (80, 12), (800, 12)),  # paths, dates
+    Program("shocktube.c", (250, 100), (2500, 100)),  # cells, steps
+    Program("elman.c", (48, 100), (48, 1000)),  # width, characters
+    Program("splash.cpp", (16, 10), (50, 10)),  # particles a side, steps
+    Program("bratu.cpp", (50,), (156,)),  # nodes a side
+    Program("schmidt.cpp", (140, 60), (300, 130)),  # rows, columns
+    Program("kriging.cpp", (100,), (250,)),  # sites
+    Program("digits.cpp", (10,), (100,)),  # images
+    Program("asian.cpp", (60, 50), (600, 50)),  # paths, dates
+    Program("vcycle.cpp", (6, 2), (7, 5)),  # levels, steps
+    Program("turing.cpp", (30, 80), (95, 80)),  # side, steps
+    Program("morse.cpp", (5, 15), (10, 15)),  # atoms a side, steps
+    Program("treecode.cpp", (700,), (4000,)),  # stars
+]
 GROUPS = {
+    "more": MORE,
     "tune": TUNE,
     "core": CORE,
     "classic": CLASSIC,
@@ -104,7 +127,7 @@ GROUPS = {
     "modes": MODES,
     "applications": APPLICATIONS,
     "untuned": UNTUNED,
-    "all": CLASSIC + LIBRARIES + MODES + APPLICATIONS + UNTUNED + TUNE,
+    "all": CLASSIC + LIBRARIES + MODES + APPLICATIONS + UNTUNED + TUNE + MORE,
 }
 
 

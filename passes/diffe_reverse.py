@@ -56,6 +56,7 @@ def differentiate(derivation: Derivation, disabled: Collection[str]) -> tuple[li
     for reverse in reverses.values():
         reverse.run()
         reverse.forward.drop_phantoms()
+        reverse.forward.hoist_partials()
         reverse.forward.share_common_values()
     if "unobserved" not in disabled:
         drop_unread(derivation, reverses.values())

@@ -55,20 +55,23 @@ def _units(type_: Type, align: int) -> Iterator[tuple[int, Type]]:
 
 
 def _access_ghost(outer: Builder, type_: Type, align: int, operands: Sequence[Value]) -> Instruction:
-    """The operands are the tape, the primal address and, to store one, a value."""
-    stores = len(operands) == 3
-    name, result = f"ghost.{_spelled(stores, type_, align)}", VOID if stores else type_
-    with helper(outer.module, name, result, [each.type for each in operands], "noinline nounwind") as made:
+    """The operands are the tape, the primal address and, to store one, a value.
+
+    That goes through memory, since functions for different processors pass vectors differently.
+    """
+    stores, buffer = len(operands) == 3, outer.local(type_)
+    name = f"ghost.{_spelled(stores, type_, align)}"
+    with helper(outer.module, name, VOID, [PTR] * 3, "noinline nounwind") as made:
         if b := made.builder:
-            header, address, *value = made.parameters
-            buffer = b.local(type_)
-            b.store(value[0] if stores else zero(type_), buffer)
+            header, address, own = made.parameters
             for offset, unit in _units(type_, align):
-                places = [lookup(b, header, b.index(address, offset)), b.index(buffer, offset)]
+                places = [lookup(b, header, b.index(address, offset)), b.index(own, offset)]
                 source, target = places[::-1] if stores else places
                 b.store(b.load(unit, source), target)
-            b.ret(None if stores else b.load(type_, buffer))
-    return outer.call(made.name, result, *operands)
+            b.ret()
+    outer.store(operands[2] if stores else zero(type_), buffer)
+    outer.call(made.name, VOID, *operands[:2], buffer)
+    return outer.load(type_, buffer)
 
 
 def _spelled(stores: bool, type_: Type, align: int) -> str:

@@ -104,7 +104,7 @@ def _speculate_run(derivation: Derivation, start: Instruction) -> Instruction | 
     while at.next:
         place = _place(derivation, at)
         follows = at in derivation.masks or place in dirty or any(operand in run for operand in at.operands)
-        is_plain = place is not None and not is_ordered(at)
+        is_plain = place is not None and not is_ordered(at) and not (follows and at.is_call)
         if (follows or dirty) and not (is_plain or (at.opcode != "load" and is_pure(at))):
             break
         if follows:
@@ -119,19 +119,18 @@ def _speculate_run(derivation: Derivation, start: Instruction) -> Instruction | 
 
 def _to_test(derivation: Derivation, run: dict[Instruction, None]) -> list[Instruction]:
     """Values of which one is NaN if a mask would have mattered."""
-    unsure, tested = set[Value](), []
+    unsure: dict[Value, Instruction] = {}
     for each in run:
-        if each in derivation.masks or (
-            each.opcode in _MAY_CARRY_NAN and not unsure.isdisjoint(each.operands)
-        ):
-            unsure.add(each)
-            users = [
-                user for user in each.users if not (user.opcode == "fcmp" and _only_masks(derivation, user))
-            ]
-            goes_on = any(user in run and user.opcode in _CARRIES_NAN for user in users)
-            if not goes_on and not all(user in run and user.opcode in _MAY_CARRY_NAN for user in users):
-                tested.append(each)
-                unsure.remove(each)
+        if each in derivation.masks or (each.opcode in _MAY_CARRY_NAN and unsure.keys() & each.operands):
+            unsure[each] = each
+    tested, noticed = list[Instruction](), set[Instruction]()
+    for each in reversed(unsure.values()):
+        users = [user for user in each.users if not (user.opcode == "fcmp" and _only_masks(derivation, user))]
+        if any(user in noticed and user.opcode in _CARRIES_NAN for user in users):
+            noticed.add(each)
+        elif not all(user in unsure for user in users):
+            noticed.add(each)
+            tested.append(each)
     return tested
 
 
@@ -195,8 +194,9 @@ def _branch(derivation: Derivation, run: dict[Instruction, None]) -> None:
             user.replace_operand(result, merged)
     b.at_end(head).branch(_any_nan(b, tested), slow, rest, likely=False)
     for mask in (each for each in run if each in derivation.masks):
-        mask.replace_with(mask.operands[2])
-        mask.erase()
+        # A lane that nothing uses may be poison, which zero does not absorb.
+        mask.opcode = "freeze"
+        mask.set_operands(mask.operands[2:])
 
 
 def _with_inputs(derivation: Derivation, block: Block, run: dict[Instruction, None]) -> list[Instruction]:

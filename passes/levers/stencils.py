@@ -8,6 +8,8 @@ widened loop, what is carried is the lanes that reach below the leading vector.
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from enzympy.analysis.addresses import linear_form, step_of
@@ -19,6 +21,7 @@ from enzympy.ir.types import DOUBLE, FLOAT, PTR, VectorType
 from enzympy.ir.values import Block, Instruction, Value
 from enzympy.passes.preparation.simplify import address_of
 from enzympy.passes.sweeps.linear import SUM_FLAGS, is_zero
+from enzympy.passes.sweeps.shadow_memory import Place
 from enzympy.passes.sweeps.sweep import Sweep
 from enzympy.rules.library import Role
 
@@ -36,7 +39,7 @@ def find_stencils(sweep: Sweep, loop: Loop, block: Block) -> list[Stencil]:
     groups: dict[tuple[int, object], dict[Instruction, int]] = defaultdict(dict)
     for load in _undisturbed(sweep, loop, block):
         address = address_of(load)
-        if sweep.activities.is_active(load) and not sweep.activities.may_lack_shadow(address):
+        if sweep.activities.is_active(load):
             form = linear_form(address)
             offset, step = form.pop(None, 0), step_of(form, loop)
             if isinstance(load.type, VectorType):
@@ -65,7 +68,12 @@ def _undisturbed(sweep: Sweep, loop: Loop, block: Block) -> list[Instruction]:
         return []
     written = pointers.of_all([address_of(each) for each in body if each.opcode in ("store", "atomicrmw")])
     loads = (each for each in body if each.opcode == "load" and each.type in (FLOAT, DOUBLE))
-    return [load for load in loads if not pointers.may_overlap(pointers.of(address_of(load))) & written]
+    return [
+        load
+        for load in loads
+        if not pointers.may_overlap(pointers.of(address_of(load))) & written
+        and not sweep.activities.may_lack_shadow(address_of(load))
+    ]
 
 
 class Carry:
@@ -83,7 +91,7 @@ class Carry:
             else type_
         )
         self._slots = [b.local(held, "carry", 0) for _ in range(1 if self._lanes else self.reach)]
-        self._last_place = b.local(PTR)
+        self._last_place = b.local(PTR), b.local(PTR)
 
     def _sum(self, first: Value, second: Value) -> Value:
         if is_zero(first) or is_zero(second):
@@ -101,9 +109,10 @@ class Carry:
         )
         for slot, total in zip(self._slots, sums, strict=False):
             b.store(total, slot)
-        (place,) = self.sweep.twins(address_of(self.first))
-        b.store(place, self._last_place)
-        self._update(place, sums[-1])
+        pointers = [address_of(self.first), *self.sweep.twins(address_of(self.first))]
+        for pointer, slot in zip(pointers, self._last_place, strict=True):
+            b.store(pointer, slot)
+        self._update(pointers, 0, sums[-1])
 
     def _shifted(self, held: Value) -> list[Value]:
         """The lanes below the leading vector, and that vector."""
@@ -118,20 +127,23 @@ class Carry:
         return [low, high]
 
     def end_loop(self) -> None:
-        b, place = self.b, self.b.load(PTR, self._last_place)
+        b, pointers = self.b, [self.b.load(PTR, slot) for slot in self._last_place]
         held: list[Value] = [b.load(slot.element, slot) for slot in self._slots]
         if isinstance(type_ := held[0].type, VectorType):
             held = [b.extract(held[0], lane) for lane in range(type_.count - self.reach, type_.count)]
         for ahead, term in enumerate(held):
-            self._update(b.index(place, (ahead - self.reach) * self.stencil.step), term)
+            self._update(pointers, (ahead - self.reach) * self.stencil.step, term)
         for slot in self._slots:
             b.store(zero(slot.element), slot)
 
-    def _update(self, place: Value, term: Value) -> None:
-        b, align = self.b, min(self.first.align, self.first.type.scalar.size)
-        if (threads := self.sweep.derivation.threads).meets(self.first):
-            threads.add(self.sweep, b, self.first, 0, self.sweep.memory.segments(self.first)[0], place, term)
+    def _update(self, pointers: Sequence[Value], offset: int, term: Value) -> None:
+        """`pointers` are the leading load's and its twin."""
+        b, memory, first = self.b, self.sweep.memory, self.first
+        if (threads := self.sweep.derivation.threads).meets(first):
+            threads.add(
+                self.sweep, b, first, 0, memory.segments(first)[0], b.index(pointers[1], offset), term
+            )
             return
-        old = b.load(term.type, place, align)
-        for access in (old, b.store(self._sum(old, term), place, align)):
-            self.sweep.derivation.scopes.tag_like(access, "shadow", address_of(self.first))
+        place = Place(pointers[0], pointers[1], offset, min(first.align, first.type.scalar.size))
+        access = partial(memory.access, b, address_of(first), 0, place, term.type)
+        access(self._sum(access(None), term))

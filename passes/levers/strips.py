@@ -45,7 +45,7 @@ class Strip:
         return {value: last(value) for value in dict.fromkeys([*carried, *used])}
 
     def _later_uses(self, value: Value) -> list[edit.Use]:
-        return [use for use in edit.uses(value) if use.block not in self.loop.blocks]
+        return [use for use in edit.uses(value) if not self.loop.defines(use.user)]
 
     def install(self, entering: Block, results: dict[Value, Value]) -> None:
         """Run the new loop first, and leave the old one the iterations that remain."""

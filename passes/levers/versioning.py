@@ -1,7 +1,11 @@
-"""Gives a loop a fast copy for the usual case, in which each pointer that may lack a shadow has one.
+"""Gives a loop a fast copy for the usual case, in which pointers have shadows and fixed factors are finite.
 
-loop { if (p != p') *p' += d }    =>    if (p != p') loop { *p' += d } else loop { ... }
+loop { if (p != p') *p' += d * mask(d, k) }
+    =>    if (p != p' && finite(k)) loop { *p' += d * k } else loop { ... }
 """
+
+import math
+from functools import partial, reduce
 
 from enzympy.analysis.cfg import Cfg, Loop
 from enzympy.ir import edit
@@ -9,28 +13,39 @@ from enzympy.ir.builder import Builder
 from enzympy.ir.values import Constant, Function, Instruction, Value
 from enzympy.passes.sweeps.derivation import Derivation
 
+LARGEST = 300
+"""In instructions, for a loop that is copied only to lose some masks."""
+
 
 def version_loops(derivation: Derivation, function: Function) -> None:
-    if not derivation.guards:
+    if not derivation.guards and not derivation.masks:
         return
     cfg = Cfg(function)
     outer = {loop.parent for loop in cfg.loops}
     for loop in (loop for loop in cfg.loops if loop not in outer and len(cfg.entering(loop)) == 1):
         guarded = [each for block in loop.blocks for each in block if each in derivation.guards]
         guarded = [each for each in guarded if _is_fixed(each.operands[0], loop)]
-        if not guarded:
+        body = [each for block in loop.blocks for each in block]
+        masks = [each for each in body if each in derivation.masks and _is_fixed(each.operands[2], loop)]
+        if not guarded and (not masks or len(body) > LARGEST):
             continue
         # An earlier loop's copy may have changed the way in.
         (entering,) = (b for b in function.blocks if loop.header in b.successors and b not in loop.blocks)
         b = Builder(derivation.module, edit.split_edge(entering, loop.header))
-        first, *others = dict.fromkeys(each.operands[0] for each in guarded)
         b.at(b.block.terminator)
-        for condition in others:
-            first = b.binary("and", first, condition)
-        for original, copy in duplicate(b, loop, first).items():
+        tests = list(dict.fromkeys(each.operands[0] for each in guarded))
+        factors = {each.operands[2]: b.emit("freeze", each.type, each.operands[2]) for each in masks}
+        for factor in factors.values():
+            tests.append(
+                b.binary("xor", b.anywhere(b.compare("uge", b.intrinsic("fabs", factor), math.inf)), 1)
+            )
+        for original, copy in duplicate(b, loop, reduce(partial(b.binary, "and"), tests)).items():
             derivation.scopes.copy(original, copy)
         for access in guarded:
             _unguard(derivation, b.at(access), access)
+        for mask in masks:
+            mask.replace_with(factors[mask.operands[2]])
+            mask.erase()
 
 
 def _is_fixed(condition: Value, loop: Loop) -> bool:

@@ -141,6 +141,16 @@ class AugmentedSweep(Sweep):
             self.countings[loop] = Counting(preheader, after, index, count, test is not None)
         return self.countings[loop]
 
+    def hoist_partials(self) -> None:
+        """Move those that a loop does not change, such as a reciprocal, in front of it."""
+        for loop in (loop for loop in reversed(self.cfg.loops) if loop.header in self.live):
+            (preheader,) = self.cfg.entering(loop)
+            for each in (each for block in loop.blocks for each in block if each not in self.times):
+                is_arithmetic = each.opcode in ("fdiv", "fmul", "fadd", "fsub", "fneg")
+                if is_arithmetic and not any(map(loop.defines, each.operands)):
+                    each.unlink()
+                    preheader.insert(each, preheader.terminator)
+
     def share_common_values(self) -> None:
         """Let a partial reuse an equal value from earlier in its block, so that it is stored once."""
         for block in self.function.blocks:

@@ -28,6 +28,14 @@ class Segment(NamedTuple):
         return value if value.type is self.type else b.reinterpret(linear.cut(b, value, self.lane), self.type)
 
 
+class Place(NamedTuple):
+    primal: Value
+    twin: Value
+    offset: int
+    align: int
+    """A shadow may be less aligned than its primal."""
+
+
 def segments_of(type_: Type, lanes: tuple[Lane, ...]) -> list[Segment]:
     first = lanes[0]
     alike = all(lane[2:] == first[2:] for lane in lanes)
@@ -65,18 +73,25 @@ class ShadowMemory:
         self, b: Builder, access: Instruction, direction: int, segment: Segment, value: Value | None
     ) -> Instruction:
         pointer, offset = address_of(access), segment.lane.offset
-        shadow = b.index(self._twins(pointer)[direction], offset)
-        # A shadow may be less aligned than its primal.
         align = min(access.align, segment.type.scalar.align, offset & -offset or 8, 8)
+        place = Place(pointer, self._twins(pointer)[direction], offset, align)
+        return self.access(b, pointer, direction, place, segment.type, value)
+
+    def access(
+        self, b: Builder, pointer: Value, direction: int, place: Place, type_: Type, value: Value | None
+    ) -> Instruction:
+        """Load from a shadow, or store `value`, at a place in the object that `pointer` leads into."""
+        primal, twin, offset, align = place
+        shadow = b.index(twin, offset)
         has_ghost = self.activities.may_have_ghost(pointer)
         if has_ghost or self.activities.may_lack_shadow(pointer):
             # Each direction has ghosts of its own, at addresses that no real memory has.
-            key = b.index(pointer, offset + (direction << 52)) if has_ghost else None
+            key = b.index(primal, offset + (direction << 52)) if has_ghost else None
             has_shadow = self.has_shadow(pointer, direction)
-            made = ghosts.access(b, segment.type, align, shadow, has_shadow, key, value)
+            made = ghosts.access(b, type_, align, shadow, has_shadow, key, value)
             self.derivation.guards[made] = pointer, align
         else:
-            made = b.store(value, shadow, align) if value else b.load(segment.type, shadow, align)
+            made = b.store(value, shadow, align) if value else b.load(type_, shadow, align)
         return made if has_ghost else self.derivation.scopes.tag_like(made, "shadow", pointer)
 
     def has_shadow(self, pointer: Value, direction: int) -> Value:

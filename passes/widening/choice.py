@@ -1,7 +1,5 @@
 """Chooses the loops to widen. Each is written out on trial, and its cost compared with the old one's."""
 
-import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -11,7 +9,7 @@ from enzympy.analysis.cfg import Cfg, Loop
 from enzympy.analysis.induction import exit_test
 from enzympy.ir import edit
 from enzympy.ir.builder import Builder
-from enzympy.ir.types import DOUBLE, VOID
+from enzympy.ir.types import DOUBLE, FLOAT, VOID
 from enzympy.ir.values import Block, Function, Instruction
 from enzympy.passes.facts.purity import is_ordered, is_pure
 from enzympy.passes.levers.strips import Strip
@@ -24,18 +22,25 @@ from enzympy.passes.widening.schedule import Schedule
 from enzympy.passes.widening.survey import Survey
 from enzympy.rules.library import Role
 
-DEBUG = os.environ.get("WD")
-
-SMALL_LOOP, LARGEST_LOOP, LARGEST_PROGRAM, MOST_ADDED = int(os.environ.get("WS", 60)), 600, 20_000, 6000
+LARGEST_LOOP, LARGEST_PROGRAM, MOST_ADDED = 600, 20_000, 6000
 """In instructions, since the derivative of what is added takes time to make."""
+SMALL_LOOP = 60
+"""Up to this size, an inner loop gets a narrower copy too, for the iterations that the wide one leaves."""
 FEWEST_LANES, MOST_LANES = 4, 8
 WORTH_IT = 0.8
 """The share of its cost to which a loop must shrink."""
+GAIN_OF_ROWS = 2.5
 
 
 class Choice(NamedTuple):
     header: Block
     lanes: int
+
+
+class Plan(NamedTuple):
+    cost: float
+    """Of one iteration of the loop as it was written."""
+    choices: list[Choice]
 
 
 class Widener:
@@ -50,51 +55,38 @@ class Widener:
     def widen(self, function: Function) -> None:
         self.function, self.cfg, self.register = function, Cfg(function), costs.register_size(function)
         outermost = [loop for loop in self.cfg.loops if not loop.parent]
-        for header, count in [choice for loop in outermost for choice in self._best(loop)[1]]:
+        for header, count in [choice for loop in outermost for choice in self._best(loop).choices]:
             self.cfg = Cfg(function)
             loop = self.cfg.loop_of[header]
             if loop and self._room > 0:
                 self._install(loop, count)
 
-    def _best(self, loop: Loop) -> tuple[float, list[Choice]]:
-        """The least cost of an iteration, and the loops to widen for it."""
+    def _best(self, loop: Loop) -> Plan:
         cost, choices = Costs(self.cfg, self.register, False).own(loop), list[Choice]()
-        if "WA" not in os.environ and costs.is_regular(loop, self.program.request.mode is not Mode.FORWARD):
-            return cost * 12 / self.register, []
+        if costs.is_regular(loop, self.program.request.mode is not Mode.FORWARD):
+            return Plan(1.5 * cost * DOUBLE.size / self.register, [])
+        inner = [each for each in self.cfg.loops if each.parent is loop]
+        for each, plan in zip(inner, map(self._best, inner), strict=True):
+            cost, choices = cost + plan.cost * costs.trips(each), choices + plan.choices
         body = [each for block in loop.blocks for each in block]
-        fits = self._fits(loop, body)
-        is_outer = any(each.parent is loop for each in self.cfg.loops)
-        moving = loop.dependents(loop.header.phis) if fits and is_outer else ()
+        if not self._fits(loop, body):
+            return Plan(cost, choices)
+        moving = loop.dependents(loop.header.phis) if inner else ()
         loads = (i for i in body if i.opcode == "load" and i in moving and self.survey.is_active(i))
-        rows = 2.5 if costs.has_rows(loads) else 1
-        for inner in (each for each in self.cfg.loops if each.parent is loop):
-            inner_cost, inner_choices = self._best(inner)
-            cost, choices = cost + inner_cost * costs.trips(inner), choices + inner_choices
-        widest = self.register // (8 if any(each.type is DOUBLE for each in body) else 4)
-        counts = dict.fromkeys([max(FEWEST_LANES, min(widest, MOST_LANES)), FEWEST_LANES] if fits else [])
-        counts = {int(os.environ["WC"]): None} if fits and "WC" in os.environ else counts
-        trips, best = costs.trips(loop), (WORTH_IT * cost / rows, choices)
-        for count in (count for count in counts if count <= trips):
-            left = trips % count if trips < costs.INNER_TRIPS else count / 2
-            # A narrower copy of a small loop takes half of what is left.
-            narrower = [Choice(loop.header, FEWEST_LANES)] * (
-                count > FEWEST_LANES
-                and len(body) <= SMALL_LOOP
-                and left >= FEWEST_LANES
-                and bool(loop.parent)
-            )
-            once, each = self._trial(loop, count)
-            widened = each / count + (once + cost * left / (1 + len(narrower))) / trips
-            if DEBUG:
-                print(
-                    self.function.name[:20],
-                    loop.header.name,
-                    len(list(self.cfg.nest(loop.header))),
-                    f"cost {cost:.1f} rows {rows} x{count} widened {widened:.1f}",
-                    file=sys.stderr,
-                )
-            best = min(best, (widened, [Choice(loop.header, count), *narrower]), key=lambda pair: pair[0])
-        return (cost, choices) if best[1] is choices else best
+        limit = WORTH_IT * cost / (GAIN_OF_ROWS if costs.has_rows(loads) else 1)
+        widest = self.register // (DOUBLE if any(each.type is DOUBLE for each in body) else FLOAT).size
+        counts = dict.fromkeys([FEWEST_LANES, max(FEWEST_LANES, min(widest, MOST_LANES))])
+        plans = (self._plan(loop, count, cost, len(body)) for count in counts if count <= costs.trips(loop))
+        best = min(plans, key=lambda plan: plan.cost)
+        return best if best.cost < limit else Plan(cost, choices)
+
+    def _plan(self, loop: Loop, count: int, old_cost: float, size: int) -> Plan:
+        trips, choices = costs.trips(loop), [Choice(loop.header, count)]
+        left = trips % count if trips < costs.INNER_TRIPS else count / 2
+        if loop.parent and left >= FEWEST_LANES and size <= SMALL_LOOP:
+            left, choices = left / 2, [*choices, Choice(loop.header, FEWEST_LANES)]
+        once, each = self._trial(loop, count)
+        return Plan(each / count + (once + old_cost * left) / trips, choices)
 
     def _fits(self, loop: Loop, body: list[Instruction]) -> bool:
         cfg = self.cfg
@@ -107,7 +99,7 @@ class Widener:
             and not any(source in loop.blocks for source, _ in cfg.irreducible_edges)
             and costs.trips(loop) >= FEWEST_LANES
             and all(self._is_plain(each, loop) for each in body)
-            and sum(self.program.role(each) is Role.MATH for each in body) > ("WA" not in os.environ)
+            and any(self.program.role(each) is Role.MATH for each in body)
             and any(map(self.survey.is_active, body))
         )
 

@@ -36,7 +36,7 @@ def is_regular(loop: Loop, may_reorder_sums: bool) -> bool:
     """Whether LLVM vectorises the derivative of a loop as it is."""
     offsets: dict[Hashable, int] = {}
     for each in loop.header:
-        if each.opcode == "store" or (each.opcode == "load" and loop.defines(address_of(each))):
+        if each.opcode in ("load", "store"):
             form = linear_form(address_of(each))
             offset = form.pop(None, 0)
             is_dense = abs(step_of(form, loop)) == accessed(each).type.size

@@ -9,7 +9,7 @@ from enzympy.passes.facts import overlap
 from enzympy.passes.facts.objects import find_objects
 from enzympy.passes.levers.unobserved import exact_values
 from enzympy.passes.preparation.program import Program
-from enzympy.passes.preparation.simplify import accessed, address_of
+from enzympy.passes.preparation.simplify import accessed
 from enzympy.rules.library import Role
 
 
@@ -58,10 +58,9 @@ class Survey:
         return not (ours.objects and theirs.objects) or overlap.may_overlap(self._pointers, ours, theirs)
 
     def moves_plain_floats(self, access: Instruction) -> bool:
-        """Whether the bytes are floats on every path, and their shadows lie side by side as they do."""
-        activities, copy = self._activities, self._copies[access]
-        value: Value = accessed(copy)
-        lanes = (*activities.types.access_lanes(copy), *activities.types.memory_lanes(copy))
+        """Whether the bytes are floats on every path."""
+        types, copy = self._activities.types, self._copies[access]
+        lanes = (*types.access_lanes(copy), *types.memory_lanes(copy))
         return all(
-            uniform_float((lane,)) is value.type and not lane.may_be_pointer for lane in lanes
-        ) and not activities.may_have_ghost(address_of(copy))
+            uniform_float((lane,)) is accessed(copy).type and not lane.may_be_pointer for lane in lanes
+        )

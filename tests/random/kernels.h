@@ -60,6 +60,17 @@ void __enzyme_autodiff(void *, ...);
 Real __enzyme_autodiff_value(void *, ...);
 Real __enzyme_fwddiff(void *, ...);
 
+// Behind a pointer, an array may turn out to have no shadow.
+#if SEED % 5 < 2
+#define POINTER(array) std::initializer_list<Real *>{array}.begin()
+static Real requested(int n, int m, Real **x, Real **y, const Real *c, const int *at) {
+  return kernel(n, m, *x, *y, c, at);
+}
+#else
+#define POINTER(array) array
+#define requested kernel<Real>
+#endif
+
 static Real draw() { return 2 * drand48() - 1; }
 
 static void expect(bool holds, const char *what, int n, int shift, double got, double wanted) {
@@ -88,15 +99,16 @@ __attribute__((noinline)) static void check(int n, int m, int shift) {
     memcpy(data, start, total * sizeof(Real));
     memcpy(shadow, mode == 2 ? way : seed, total * sizeof(Real));
 #define ARGUMENTS \
-  n, m, enzyme_dup, data, shadow, enzyme_dup, data + y, shadow + y, enzyme_const, c, enzyme_const, at
+  n, m, enzyme_dup, POINTER(data), POINTER(shadow), enzyme_dup, POINTER(data + y), POINTER(shadow + y), \
+      enzyme_const, c, enzyme_const, at
     double got = 0;
     if (mode == 2) {
-      got = __enzyme_fwddiff((void *)kernel<Real>, ARGUMENTS);
+      got = __enzyme_fwddiff((void *)requested, ARGUMENTS);
     } else if (SEED % 2) {
-      Real own = __enzyme_autodiff_value((void *)kernel<Real>, enzyme_primal_return, ARGUMENTS);
+      Real own = __enzyme_autodiff_value((void *)requested, enzyme_primal_return, ARGUMENTS);
       expect(own == value, "the result", n, shift, own, value);
     } else {
-      __enzyme_autodiff((void *)kernel<Real>, ARGUMENTS);
+      __enzyme_autodiff((void *)requested, ARGUMENTS);
     }
     for (int i = 0; i < total; i++) {
       got += shadow[i] * (mode == 2 ? seed : way)[i], scale += fabs(shadow[i]);

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+import kernels
 import pytest
 from generate import FEATURES, generate
 from program import DIRECTION, INPUTS, WEIGHTS
@@ -19,6 +20,12 @@ needs_clang = pytest.mark.skipif(NEWEST is None, reason="needs clang")
 def test_random_program(seed, level):
     failure = Trial(level).failure(generate(seed))
     assert failure is None, f"{failure.output}\nTry: fuzz.py --count 1 --seed {seed} --opt {level} --shrink"
+
+
+@needs_clang
+@pytest.mark.parametrize("seed", [*range(100, 112), 1143])
+def test_random_kernel(seed, tmp_path):
+    assert kernels.failure(seed, tmp_path) is None
 
 
 @needs_clang

@@ -13,7 +13,13 @@ double squared_distance(const double *x, int n) {
 
 double ties(const double *x, int n) { return fmax(x[0], x[0] + 0 * x[1]) * fmin(x[1], x[1] + 0 * x[0]); }
 
+// The partial for the denominator, -1 / y², overflows or underflows, though the derivative does not.
+double extreme_quotients(const double *x, int n) {
+  double tiny = exp(x[0] - 400), huge = exp(x[1] + 400);
+  return tiny * (1 / (tiny + exp(-400.0))) + huge * (1 / (huge + exp(400.0)));
+}
+
 int main(void) {
   return CHECK(zero_base, 0.0, 1.5) | CHECK(zero_base_active_power, 0.0, 1.5) |
-         CHECK(squared_distance, 0.0, 0.0) | CHECK(ties, 0.7, 1.5);
+         CHECK(squared_distance, 0.0, 0.0) | CHECK(ties, 0.7, 1.5) | CHECK(extreme_quotients, 0.1, 0.4);
 }
