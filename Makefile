@@ -12,14 +12,14 @@ CLANG := $(PYTHON) -m ziglang cc -g0 -Qunused-arguments
 NEEDS_CLANG := .venv/.has-clang
 endif
 
-.PHONY: demo test lint bench fuzz fuzz-kernels clean
+.PHONY: demo test lint bench fuzz fuzz-kernels bytecode clean
 
 demo: .venv/.installed $(NEEDS_CLANG)
 	@mkdir -p build
 	$(CLANG) -O2 -S -emit-llvm examples/projectile.c -o build/projectile.ll
 	.venv/bin/enzympy -enzyme build/projectile.ll -run
 
-test: .venv/.has-test $(NEEDS_CLANG)
+test: .venv/.has-test bytecode $(NEEDS_CLANG)
 	$(PYTHON) -m pytest -n auto $(ARGS)
 
 lint: .venv/.has-lint
@@ -27,14 +27,18 @@ lint: .venv/.has-lint
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m mypy
 
-bench: .venv/.has-plot $(NEEDS_CLANG)
+bench: .venv/.has-plot bytecode $(NEEDS_CLANG)
 	$(PYTHON) benchmarks/run.py $(ARGS)
 
-fuzz: .venv/.has-test $(NEEDS_CLANG)
+fuzz: .venv/.has-test bytecode $(NEEDS_CLANG)
 	$(PYTHON) tests/random/fuzz.py $(ARGS)
 
-fuzz-kernels: .venv/.has-test $(NEEDS_CLANG)
+fuzz-kernels: .venv/.has-test bytecode $(NEEDS_CLANG)
 	$(PYTHON) tests/random/kernels.py $(ARGS)
+
+# Where Python is told not to write it, each of thousands of runs would compile the source again.
+bytecode: .venv/.installed
+	$(PYTHON) -m compileall -q enzympy enzympy/passes/
 
 clean:
 	rm -rf .venv build dist *.egg-info .mypy_cache .pytest_cache .ruff_cache

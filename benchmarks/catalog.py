@@ -69,8 +69,6 @@ APPLICATIONS = [
     Program("burgers.c", (500, 300), (5000, 300)),  # cells, steps
     Program("logistic.c", (2000, 25), (20_000, 25)),  # rows, features
     Program("options.c", (5000,), (50_000,)),  # options
-]
-UNTUNED = [
     Program("kalman.c", (6, 1000), (6, 10_000)),  # states, steps
     Program("garch.c", (25_000,), (250_000,)),  # days
     Program("warping.c", (110, 8), (350, 8)),  # length, width
@@ -81,8 +79,6 @@ UNTUNED = [
     Program("ranking.cpp", (400, 4000, 32), (4000, 40_000, 32)),  # users, preferences, width
     Program("reactor.c", (400, 100), (4000, 100)),  # cells, steps
     Program("coating.cpp", (40, 400), (40, 4000)),  # layers, colours
-]
-TUNE = [
     Program("batchnorm.c", (16, 200), (16, 2000)),  # channels, length
     Program("drone.cpp", (1200,), (12_000,)),  # steps
     Program("echo.c", (64, 5000), (64, 50_000)),  # taps, samples
@@ -95,39 +91,37 @@ TUNE = [
     Program("polymer.cpp", (1500,), (15_000,)),  # atoms
     Program("swaption.c", (40, 50), (40, 500)),  # rates, paths
     Program("willmore.cpp", (70,), (220,)),  # vertices a side
-]
-MORE = [
     Program("acoustic.c", (16, 40), (32, 40)),  # side, steps
-    Program("peaceman.c", (28, 20), (80, 20)),  # side, steps
     Program("argon.c", (8,), (17,)),  # atoms a side
-    Program("rubber.c", (40,), (125,)),  # nodes a side
     Program("doolittle.c", (110,), (240,)),  # rows
     Program("orbitals.c", (32,), (70,)),  # rows
-    Program("layernorm.c", (16, 48), (160, 48)),  # tokens, width
-    Program("basket.c", (80, 12), (800, 12)),  # paths, dates
     Program("shocktube.c", (250, 100), (2500, 100)),  # cells, steps
-    Program("elman.c", (48, 100), (48, 1000)),  # width, characters
-    Program("splash.cpp", (16, 10), (50, 10)),  # particles a side, steps
-    Program("bratu.cpp", (50,), (156,)),  # nodes a side
-    Program("schmidt.cpp", (140, 60), (300, 130)),  # rows, columns
-    Program("kriging.cpp", (100,), (250,)),  # sites
-    Program("digits.cpp", (10,), (100,)),  # images
-    Program("asian.cpp", (60, 50), (600, 50)),  # paths, dates
     Program("vcycle.cpp", (6, 2), (7, 5)),  # levels, steps
-    Program("turing.cpp", (30, 80), (95, 80)),  # side, steps
     Program("morse.cpp", (5, 15), (10, 15)),  # atoms a side, steps
     Program("treecode.cpp", (700,), (4000,)),  # stars
 ]
+UNTUNED = [
+    Program("airways.cpp", (2047, 16), (20_479, 16)),  # tubes, frequencies
+    Program("beam.cpp", (4000,), (40_000,)),  # elements
+    Program("droplet.cpp", (130, 10), (420, 10)),  # particles, steps
+    Program("flow.cpp", (8, 32, 64), (8, 32, 640)),  # half the dimensions, width, batch
+    Program("hawkes.c", (10, 3000), (10, 30_000)),  # streams, events
+    Program("heston.c", (250, 50), (2500, 50)),  # paths, dates
+    Program("householder.c", (140, 56), (300, 120)),  # rows, columns
+    Program("levinson.c", (80,), (800,)),  # frames
+    Program("nurbs.cpp", (20, 4000), (20, 40_000)),  # control points a side, points
+    Program("riccati.cpp", (1500,), (15_000,)),  # steps
+    Program("shallow.c", (24, 50), (76, 50)),  # side, steps
+    Program("transcript.c", (160, 32), (500, 110)),  # frames, letters
+]
 GROUPS = {
-    "more": MORE,
-    "tune": TUNE,
     "core": CORE,
     "classic": CLASSIC,
     "libraries": LIBRARIES,
     "modes": MODES,
     "applications": APPLICATIONS,
     "untuned": UNTUNED,
-    "all": CLASSIC + LIBRARIES + MODES + APPLICATIONS + UNTUNED + TUNE + MORE,
+    "all": CLASSIC + LIBRARIES + MODES + APPLICATIONS + UNTUNED,
 }
 
 

@@ -7,7 +7,7 @@ from catalog import GROUPS, SIZES, Program
 from executables import TOOLS
 from measure import Comparison
 
-ROW = "{:<11}{:<6}{:>10}{:>11}{:>11}{:>10}{:>10}{:>8}{:>11}{:>9}"
+ROW = "{:<12}{:<6}{:>10}{:>11}{:>11}{:>10}{:>10}{:>8}{:>11}{:>9}"
 
 
 def duration(seconds: float) -> str:
@@ -22,7 +22,7 @@ def speedup(comparison: Comparison) -> float | None:
 
 
 def print_heading() -> None:
-    print(f"{'derivative time':>49}{'cost over primal':>28}{'peak memory':>20}")
+    print(f"{'derivative time':>50}{'cost over primal':>28}{'peak memory':>20}")
     print(ROW.format("program", "size", "primal", *TOOLS, "speed-up", *TOOLS, *TOOLS))
 
 

@@ -5,7 +5,7 @@
 3. `tape_plan` chooses the writes that are cheaper to undo than the loads they spoil are to store.
 4. `reverse_flow` links the reverse blocks.
 5. `tape_plan` chooses what to store, and `taping` stores it and recomputes the rest.
-6. `checkpoints` lets long loops drop their part of the tape.
+6. `checkpoints` lets long loops drop their part of the tape, and `fusion` lets sums do without one.
 """
 
 from collections.abc import Collection

@@ -12,6 +12,7 @@ from enzympy.ir.values import Function, Instruction, Value
 from enzympy.passes.reverse.augment import AugmentedSweep
 from enzympy.passes.reverse.overwrites import Overwrites, Undo
 from enzympy.passes.reverse.taping import Taping
+from enzympy.rules.terms import lanewise_callee
 from enzympy.runtime import tape
 
 Level = tuple[Function, Loop | None]
@@ -105,7 +106,7 @@ class TapeReader:
                 else "a value that depends on the path taken"
             )
         if value.is_call and value.type is not PTR:
-            return f"the result of {self.places.name(value.callee) or 'a call'}"
+            return f"the result of {self.places.name(lanewise_callee(value)) or 'a call'}"
         return (
             "an address"
             if value.type is PTR
@@ -172,8 +173,11 @@ class TapeReader:
         for loop in (each for each in sweep.cfg.loops if each.parent is around):
             inner = list(self._inside((function, loop), depth + 1))
             if inner or self.bytes[function, loop] or self.blocks[function, loop]:
-                bounded = ", checkpointed once its tape is large" * (loop in sweep.checkpointed)
-                text = f"each iteration: {self._amount((function, loop))}{bounded}"
+                note = ", checkpointed once its tape is large" * (loop in sweep.checkpointed)
+                note += ", reversed at once so that only one is kept" * (loop in sweep.fused)
+                lanes = sweep.program.widened.get(loop.header, 1)
+                unit = f"{lanes} iterations, run as vectors" if lanes > 1 else "iteration"
+                text = f"each {unit}: {self._amount((function, loop))}{note}"
                 yield from (Remark(text, self._place_of(loop), depth), *inner)
         for original, site in sweep.calls.items():
             if sweep.cfg.loop_of.get(site.call.block) is around and self._uses_tape(site.callee, set()):

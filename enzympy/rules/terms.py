@@ -1,5 +1,6 @@
 """Real and complex expressions that emit IR, so that rules read as mathematics."""
 
+import re
 from typing import TypeAlias
 
 from enzympy.ir import types
@@ -7,7 +8,7 @@ from enzympy.ir.builder import PURE, Builder
 from enzympy.ir.constants import number
 from enzympy.ir.module import Module
 from enzympy.ir.types import VectorType
-from enzympy.ir.values import Function, Value
+from enzympy.ir.values import Function, Instruction, Value
 
 Real: TypeAlias = "Term | float"
 
@@ -44,11 +45,16 @@ def _libm(b: Builder, name: str, arguments: list[Value]) -> Value:
     return b.call(libm_name(name, type_, b.module.triple), type_, *arguments, suffix=PURE)
 
 
+def lanewise_callee(call: Instruction) -> str:
+    """What a call calls, for each lane or as a whole."""
+    return re.sub(rf"^{LANEWISE}\w+\.", "", call.callee)
+
+
 def split_lanewise_calls(module: Module, function: Function) -> None:
     b = Builder(module, function.blocks[0])
     for call in (each for each in function.instructions() if each.callee.startswith(LANEWISE)):
         assert isinstance(call.type, VectorType)
-        name, results = call.callee.removeprefix(LANEWISE).partition(".")[2], []
+        name, results = lanewise_callee(call), []
         for lane in range(call.type.count):
             arguments = [b.at(call).extract(each, lane) for each in call.arguments]
             results.append(b.call(name, call.type.element, *arguments, suffix=call.suffix.strip()))

@@ -113,15 +113,20 @@ def _private_objects(overwrites: Overwrites, loop: Loop, region: dict[Instructio
     """Those that begin and end in one iteration."""
     program, pointers = overwrites.program, overwrites.pointers
     cfg, private = overwrites.sweeps[program.root].cfg, 0
+    outside = [each for each in overwrites.derivation.activities.instructions if each not in region]
+    shared = {program.targets[call] for call in outside if call in program.targets}
     for value, mask in pointers.objects.items():
-        starts = program.lifetime_starts.get(value, [])
-        is_scoped = (
-            len(starts) == 1 and starts[0] in loop.blocks and cfg.dominates(starts[0], loop.latches[0])
-        )
-        private |= mask if value in region or is_scoped else 0
-    outside = (address_of(each) for each in pointers.accesses if each not in region)
-    carried = [phi for phi in loop.header.phis if phi.type.size >= 8]
-    lasting = pointers.visible | pointers.of_all([*outside, *carried])
+        if isinstance(value, Instruction) and value in region:
+            private |= mask if shared.isdisjoint(program.with_callers([value.block.function])) else 0
+        elif len(starts := program.lifetime_starts.get(value, [])) == 1 and starts[0] in loop.blocks:
+            private |= mask if cfg.dominates(starts[0], loop.latches[0]) else 0
+    used = [
+        operand
+        for each in outside
+        if each.is_call or each in overwrites.footprints
+        for operand in each.operands
+    ]
+    lasting = pointers.visible | pointers.of_all([*used, *loop.header.phis])
     return private & ~pointers.reach(lasting | ~private & (pointers.stack | pointers.heap))
 
 
@@ -143,11 +148,8 @@ class Splice:
     def finish(self, seed: Value) -> None:
         """Call this once both halves are one function."""
         forward, (following,) = self.sweep.forward, self.end.successors
-        b, early = (
-            Builder(forward.derivation.module, self.start),
-            Builder(forward.derivation.module, self.preheader),
-        )
-        early.at(self.preheader.terminator)
+        b = Builder(forward.derivation.module, self.start)
+        early = Builder(b.module, self.preheader, self.preheader.terminator)
         for phi, (last, first) in self._slots.items():
             weight = seed
             for opcode, factor in self.sums[phi]:
@@ -159,11 +161,7 @@ class Splice:
         rest = edit.split_before(self.latch.terminator)
         b.at_end(self.latch).jump(self.start)
         self.end.retarget(following, rest)
-        if any(
-            each.callee in (tape.ALLOCATE, tape.DEFER) or forward.tape in each.operands
-            for block in self.loop.blocks
-            for each in block
-        ):
+        if any(user.block in self.loop.blocks for user in forward.tape.users):
             mark = early.local(types.array(tape.MARK_WORDS, I64))
             tape.mark(early, forward.tape, mark)
             tape.rewind(b.at(self.end.terminator), forward.tape, mark)

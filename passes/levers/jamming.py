@@ -40,7 +40,7 @@ def jam_loops(program: "Program", function: Function) -> None:
         if (
             is_lowest
             and waits
-            and program.widened.isdisjoint(loop.blocks)
+            and program.widened.keys().isdisjoint(loop.blocks)
             and (plan := _plan(program, cfg, loop))
         ):
             _jam(Builder(program.module, loop.header), cfg, loop, plan)

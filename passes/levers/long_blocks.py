@@ -22,9 +22,9 @@ _STAYS = ("phi", "landingpad", "alloca")
 
 def cut_long_blocks(derivation: Derivation, function: Function) -> list[Function]:
     """Returns the new functions."""
-    cfg, widened = Cfg(function), derivation.program.widened
-    blocks = [block for block in cfg.order if not widened]
-    runs = [run for block in blocks for run in _runs(block) if len(run) > PIECE]
+    if derivation.program.widened:
+        return []  # Its long blocks are the ones that have to be fast.
+    runs = [run for block in Cfg(function).order for run in _runs(block) if len(run) > PIECE]
     if max(map(len, runs), default=0) <= LONGEST:
         return []
     pieces = [run[start : start + PIECE] for run in runs for start in range(0, len(run), PIECE)]

@@ -75,14 +75,8 @@ def _through(sweep: AugmentedSweep, each: Instruction, weights: Weights) -> None
         factors: Weight | None = None
         if name in ("fadd", "vector.reduce.fadd") or (name, index) in (("fsub", 0), ("fmuladd", 2)):
             factors = ()
-        elif each.opcode == "insertelement" and index == 1:
-            factors = ()  # Only a vector whose lanes all weigh the same has a weight.
         elif name in ("fmul", "fmuladd") or (name, index) == ("fdiv", 0):
-            factors = (("fdiv" if name == "fdiv" else "fmul", operands[1 - index]),)
+            is_scalar = each.type.scalar is each.type  # All lanes of a vector must weigh the same.
+            factors = (("fdiv" if name == "fdiv" else "fmul", operands[1 - index]),) if is_scalar else None
         if sweep.activities.is_active(operand):
-            is_known = (
-                weight is not None
-                and factors is not None
-                and not (factors and each.type.scalar is not each.type)
-            )
-            _pass(weights, operand, (*(weight or ()), *(factors or ())) if is_known else None)
+            _pass(weights, operand, None if weight is None or factors is None else weight + factors)

@@ -81,8 +81,8 @@ class Program:
         )
         self.as_parsed = self.all()
         """The same instructions in the same order, for each program that is made of one working copy."""
-        self.widened: set[Block] = set()
-        """The headers of widened loops, and of the loops that take the iterations that they leave."""
+        self.widened: dict[Block, int] = {}
+        """The headers of widened loops and of those that they leave the rest to, with their lanes."""
         self.undisturbed: set[Instruction] = set()
         """Their loads of vectors that no store of the same loop comes near."""
         if rearrange:

@@ -4,6 +4,8 @@ One that no machine has an instruction for gets a name of ours, so that it has a
 `inline-libm` leaves it, it is at last made once for each lane.
 """
 
+import re
+
 from enzympy.ir import types
 from enzympy.ir.builder import Builder
 from enzympy.ir.types import DOUBLE, FLOAT
@@ -13,29 +15,16 @@ from enzympy.rules import maths
 from enzympy.rules.library import Role
 from enzympy.rules.terms import LANEWISE
 
-_INSTRUCTIONS = frozenset(
-    [
-        "fmuladd",
-        "fma",
-        "sqrt",
-        "fabs",
-        "copysign",
-        "minnum",
-        "maxnum",
-        "minimum",
-        "maximum",
-        "floor",
-        "ceil",
-        "trunc",
-        "rint",
-        "nearbyint",
-    ]
+_INSTRUCTION = re.compile(
+    r"fmuladd|fma|sqrt|fabs|copysign|(min|max)(num|imum)|floor|ceil|trunc|(nearby|r)int"
 )
 
 
 def is_cheap(call: Instruction) -> bool:
     is_intrinsic = call.callee.startswith("llvm.")
-    return is_intrinsic and (not call.type.is_float or maths.canonical_name(call.callee) in _INSTRUCTIONS)
+    return is_intrinsic and (
+        not call.type.is_float or bool(_INSTRUCTION.fullmatch(maths.canonical_name(call.callee)))
+    )
 
 
 def can_widen(program: Program, call: Instruction) -> bool:
@@ -51,7 +40,7 @@ def can_widen(program: Program, call: Instruction) -> bool:
 def widen(b: Builder, call: Instruction, vectors: list[Value], is_free: bool) -> Instruction:
     """`is_free` says that it need not set errno."""
     name, type_ = maths.canonical_name(call.callee), vectors[0].type
-    if is_free and name in _INSTRUCTIONS:
+    if is_free and _INSTRUCTION.fullmatch(name):
         made = b.call(f"llvm.{name}.{types.mangled(type_)}", type_, *vectors)
         made.flags = " ".join(flag for flag in call.flags.split() if "tail" not in flag)
     else:

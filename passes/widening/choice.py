@@ -150,5 +150,5 @@ class Widener:
             if emitter:
                 emitter.strip.install(self.cfg.entering(loop)[0], emitter.results)
                 self.program.undisturbed.update(emitter.undisturbed)
-                self.program.widened.update([loop.header, emitter.strip.header])
+                self.program.widened.update({loop.header: 1, emitter.strip.header: count})
         self._room -= sum(1 for block in self.function.blocks[old:] for _ in block)

@@ -4,6 +4,7 @@ A form is made when it is first wanted, in the block where the value became know
 are not computed at all until then.
 """
 
+import re
 from dataclasses import dataclass, field
 
 from enzympy.ir import types
@@ -14,42 +15,16 @@ from enzympy.ir.values import TERMINATORS, Block, Instruction, Value
 from enzympy.passes.levers.strips import advanced
 
 ELEMENTS = (FLOAT, DOUBLE, I1, I8, I16, I32, I64)
-_HAVE_VECTOR_FORM = frozenset(
-    [
-        "fadd",
-        "fsub",
-        "fmul",
-        "fdiv",
-        "fneg",
-        "fcmp",
-        "fpext",
-        "fptrunc",
-        "fptosi",
-        "fptoui",
-        "sitofp",
-        "uitofp",
-        "bitcast",
-        "select",
-        "add",
-        "sub",
-        "mul",
-        "and",
-        "or",
-        "xor",
-        "shl",
-        "lshr",
-        "ashr",
-        "icmp",
-        "sext",
-        "zext",
-        "trunc",
-        "freeze",
-    ]
+_HAS_VECTOR_FORM = re.compile(
+    r"f?(add|sub|mul)|fdiv|fneg|[if]cmp|(fp|[sz])ext|(fp)?trunc|fpto[su]i|[su]itofp|bitcast|select|freeze"
+    r"|and|x?or|shl|[la]shr"
 )
 
 
 def has_vector_form(step: Instruction) -> bool:
-    return step.opcode in _HAVE_VECTOR_FORM and all(each.type in ELEMENTS for each in (step, *step.operands))
+    return all(each.type in ELEMENTS for each in (step, *step.operands)) and bool(
+        _HAS_VECTOR_FORM.fullmatch(step.opcode)
+    )
 
 
 @dataclass

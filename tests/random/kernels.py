@@ -20,9 +20,10 @@ sys.path.append(str(Path(__file__).resolve().parent.parent))
 
 from trial import Trial
 
-EAGER = (
+_START = (
     "from enzympy.passes.widening import choice; choice.WORTH_IT = 1e9; from enzympy import cli; cli.main()"
 )
+EAGER = (sys.executable, "-c", _START, "-enzyme")
 FUNCTIONS = [
     "sin({})",
     "cos({})",
@@ -197,7 +198,7 @@ def failure(seed, keep):
     program = SimpleNamespace(language="cpp", flags=kernel.flags, source=lambda: source)
     sanitize = ("-fsanitize=address", "-mllvm", "-force-attribute=sanitize_address") * (seed % 3 == 0)
     flags = ("-Xclang", "-disable-llvm-passes")
-    tool = (sys.executable, "-c", EAGER, "-enzyme")
+    tool = (*EAGER, *["-enzympy-tape-budget=300"] * (seed % 7 == 0))
     if found := Trial("1", tool, flags=flags, link_flags=sanitize).failure(program):
         keep.mkdir(parents=True, exist_ok=True)
         (keep / f"kernel{seed}.cpp").write_text(source)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from types import SimpleNamespace
 
 import kernels
 import pytest
@@ -9,7 +10,7 @@ from generate import FEATURES, generate
 from program import DIRECTION, INPUTS, WEIGHTS
 from shrink import shrink
 from toolchain import NEWEST
-from trial import Trial
+from trial import HERE, Trial
 
 needs_clang = pytest.mark.skipif(NEWEST is None, reason="needs clang")
 
@@ -26,6 +27,14 @@ def test_random_program(seed, level):
 @pytest.mark.parametrize("seed", [*range(100, 112), 1143])
 def test_random_kernel(seed, tmp_path):
     assert kernels.failure(seed, tmp_path) is None
+
+
+@needs_clang
+@pytest.mark.parametrize("flags", [[], ["-march=native", "-fno-math-errno"]], ids=["plain", "native"])
+def test_every_function_can_be_widened(flags):
+    source = (HERE / "every_function.c").read_text()
+    program = SimpleNamespace(language="c", flags=flags, source=lambda: source)
+    assert Trial("1", kernels.EAGER).failure(program) is None
 
 
 @needs_clang
