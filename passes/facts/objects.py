@@ -1,7 +1,7 @@
 """The analyses that come before activity."""
 
 from enzympy.passes.facts.points_to import PointsTo
-from enzympy.passes.preparation import bulk
+from enzympy.passes.preparation import bulk, words
 from enzympy.passes.preparation.program import Program
 from enzympy.passes.typeanalysis import Types
 from enzympy.rules import library
@@ -13,4 +13,6 @@ def find_objects(program: Program) -> PointsTo:
 
         routine_calls.declare(program)
     types = Types(program)
+    if words.separate(types):
+        types = Types(program)
     return PointsTo(types, bulk.expand(types))

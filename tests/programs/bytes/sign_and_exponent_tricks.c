@@ -33,6 +33,13 @@ double blend(const double *x, int n) {
   return sin(real((bits(x[0]) & mask) | (bits(x[1]) & ~mask)));
 }
 
+// LLVM makes an integer maximum and minimum of these.
+double clamped(const double *x, int n) {
+  int64_t b = bits(x[0]), limit = bits(x[1]);
+  b &= ~(b >> 63);
+  return sin(real(b < limit ? b : limit)) * x[1] + x[0];
+}
+
 // The argument reductions of musl and fdlibm work on the high word alone.
 static int32_t high(double v) { return bits(v) >> 32; }
 static double with_high(double v, uint32_t word) { return real((uint64_t)word << 32 | (uint32_t)bits(v)); }
@@ -66,5 +73,6 @@ int main(void) {
          CHECK(blend, 0.3, 0.9) | CHECK(blend, 1.3, 0.9) | CHECK(musl_log, 5.1, 0.9) |
          CHECK(musl_log, 0.3, 1.3) | CHECK(fdlibm_log, 5.1) | CHECK(fdlibm_log, 0.23) |
          CHECK(fdlibm_scaling, -0.3, 0.9) | CHECK(fdlibm_scaling, 7.3, -0.9) |
-         CHECK(new_exponents, 0.3, 5.9);
+         CHECK(new_exponents, 0.3, 5.9) | CHECK(clamped, -0.3, 0.9) | CHECK(clamped, 0.3, 0.9) |
+         CHECK(clamped, 1.3, 0.9);
 }

@@ -18,4 +18,33 @@ double packed(const double *x, int n) {
   return summary.tag == 'p' ? summary.spread * summary.mean : 0;
 }
 
-int main(void) { return CHECK(packed, 0.3, 0.9, -0.4); }
+// LLVM computes on the integer where it lies, with operations on the whole word.
+#define IN_PLACE(name, Pair, count)                                                     \
+  __attribute__((noinline)) Pair name##_merge(Pair a, Pair b) {                         \
+    return (Pair){.weight = a.weight * b.weight, .index = count};                       \
+  }                                                                                     \
+  __attribute__((noinline)) Pair name##_step(Pair a, Pair b) { return a.index = count, a; } \
+  Pair name##_tree(float weight, int depth) {                                           \
+    Pair a = {.weight = weight, .index = depth + 2};                                    \
+    for (int i = 0; i < depth; i++) {                                                   \
+      Pair b = name##_tree(weight, depth - 1);                                          \
+      a = name##_step(name##_merge(a, b), b), a.index = count;                          \
+    }                                                                                   \
+    return a;                                                                           \
+  }                                                                                     \
+  double name(const double *x, int n) {                                                 \
+    Pair a = name##_tree(x[0], n);                                                      \
+    return a.weight * (a.index % 7 + 7.5) * x[1];                                       \
+  }
+
+typedef struct { float weight; int index; } Hit;
+
+IN_PLACE(sum_high, Hit, a.index + b.index)
+IN_PLACE(sum_low, Entry, a.index + b.index)
+IN_PLACE(step_high, Hit, a.index - 1)
+IN_PLACE(mask_low, Entry, (a.index ^ 5) | 16)
+
+int main(void) {
+  return CHECK(packed, 0.3, 0.9, -0.4) | CHECK(sum_high, 1.0, 0.7) | CHECK(sum_low, 0.9, 0.7) |
+         CHECK(step_high, 0.9, 0.7) | CHECK(mask_low, 1.0, 0.7);
+}
