@@ -27,6 +27,7 @@ _LIBRARIES = {
     "__nv_": ["libdevice"],
     "_R": ["rust"],
     "__rust_": ["rust"],
+    "_ZTH": ["thread_locals"],
     "_ZSt": ["red_black_tree"],
     "_ZNSt8__detail": ["linked_list"],
     "": ["memory", "libm", "sorting", "libcxx"],

@@ -1,19 +1,22 @@
 // Active values reach a callee through a thread-local struct and a thread-local vector.
+// with: parts/offset.cpp
 #include <vector>
 
 #include "../check.h"
 
 thread_local struct { double rate, level; } model;
 thread_local std::vector<double> samples;
+extern thread_local double offset;
 
 __attribute__((noinline)) double response() {
-  double sum = 0;
+  double sum = offset;
   for (double t : samples) sum += model.level * exp(-model.rate * t);
   return sum;
 }
 
 double fit(const double *x, int n) {
   model = {x[0], x[1] * x[0]};
+  offset = sin(x[1]);
   samples.assign(x + 2, x + n);
   return response();
 }

@@ -1,0 +1,1 @@
+thread_local double offset = 1;
