@@ -98,6 +98,7 @@ _TABLE: dict[str, Effects] = {
     r"|_ZNSt3__1\d+(__hash_memory|__libcpp_verbose_abort|chrono.*now).*"
     r"|_ZNSt6chrono.*now.*"
     r"|_R.*3std(3sys12thread_local11destructors.*8register|6thread5local18panic_access_error)"
+    r"|(_ZN|_R.*_)4core5slice6memchr.*"
     r"|.*__rust_no_alloc_shim.*|f90io.*"
     r"|_FortranA(io(Output|EndIo|Set|Enable|Check)|Stop|Pause|ReportFatal|Abort|Exit|CpuTime|SystemClock).*"
     r"|_FortranA(IsContiguous\w*|Size(Dim)?|LboundDim|All|Any|Count|Parity"
@@ -109,7 +110,8 @@ _TABLE: dict[str, Effects] = {
     r"|[us](add|sub)\.sat|[us]mul\.with\.overflow|ctlz|cttz|ctpop|va_end"
     r"|experimental\.noalias|var\.annotation|annotation|codeview|fake\.use|eh\.typeid|is\.fpclass|fpto[su]i"
     r"|experimental\.constrained\.(fcmps?|fpto[su]i)|aarch64\.neon\.(fcvt[zamnp][su]|facg[et])"
-    r"|x86\.\w+\.((mask\.)?cmp|u?comi\w+|p?movmskb?|cvtt?\.?[ps][sd]2\.?(si|dq)\w*|[vp]test\w+))"
+    r"|x86\.\w+\.((mask\.)?cmp|u?comi\w+|p?movmskb?|cvtt?\.?[ps][sd]2\.?(si|dq)\w*|[vp]test\w+"
+    r"|fpclass|mask\.cvtt?p[sd]2u?[dq]q\.(256|512)))"
     r"(\..*)?": READS_ONLY,
     r"(__)?v?sn?printf(_chk)?|st[rp]n?(cpy|cat)|fgets|time|gettimeofday|rand_r|[ejn]rand48|__cxa_guard_\w+"
     r"|_R.*3std3sys4sync(5mutex|6rwlock)5futex.*"

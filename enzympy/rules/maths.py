@@ -202,6 +202,8 @@ SIMD = {
     "simd.reciprocal": Rule(lambda x, r: -(r * r)),
     "simd.reciprocal_step": Rule(lambda x, y, r: -y, lambda x, y, r: -x),
     "simd.root_step": Rule(lambda x, y, r: -0.5 * y, lambda x, y, r: -0.5 * x),
+    "simd.scale": Rule(lambda x, y, r: y.apply("floor").apply("exp2"), None),
+    "simd.fraction": Rule(_one),
     "simd.distance": Rule(lambda x, y, r: _sign(x - y), lambda x, y, r: -_sign(x - y)),
 }
 
@@ -260,6 +262,17 @@ _SPELLINGS = {
         r"llvm\.x86\.\w+\.round\.p[sd](\.256)?|aarch64\.neon\.frint\w+": "round",
         r"llvm\.x86\.\w+\.rcp\.ps(\.256)?|aarch64\.neon\.frecpe": "simd.reciprocal",
         r"llvm\.x86\.\w+\.rsqrt\.ps(\.256)?|aarch64\.neon\.frsqrte": "rsqrt",
+        # `preparation/avx512.py` has taken the masks off these.
+        r"llvm\.x86\.avx512\.(?:mask\.)?(\w+)\.(?:p[sd]\.)?\d+": r"avx512.\1",
+        r"avx512\.(?:vf(ma)dd|(add|sub|mul|div))": r"f\1\2",
+        r"avx512\.(r?sqrt)(14)?": r"\1",
+        r"avx512\.rcp14": "simd.reciprocal",
+        r"avx512\.(rndscale|getexp)": "round",
+        r"avx512\.getmant": "significand",
+        r"avx512\.scalef": "simd.scale",
+        r"avx512\.reduce": "simd.fraction",
+        r"avx512\.cvtps2pd": "fpext",
+        r"avx512\.cvtpd2ps": "fptrunc",
         r"aarch64\.neon\.frecps": "simd.reciprocal_step",
         r"aarch64\.neon\.frsqrts": "simd.root_step",
         r"aarch64\.(neon|sisd)\.fabd": "simd.distance",

@@ -9,7 +9,7 @@ from enzympy.ir.constants import integer_of, poison
 from enzympy.ir.module import Module
 from enzympy.ir.types import I32, I64, PTR, VOID, VectorType, struct
 from enzympy.ir.values import Compound, Constant, Expression, Function, Instruction, Value
-from enzympy.passes.preparation import assembly, high_words
+from enzympy.passes.preparation import assembly, avx512, high_words
 from enzympy.rules import library
 
 # Hints about lifetimes and aliasing would not hold for code that also runs backwards.
@@ -44,6 +44,8 @@ def simplify(module: Module, function: Function) -> None:
             _split_access(b.at(instruction), instruction)
         elif library.returns_its_string(instruction.callee, instruction.flags):
             instruction.replace_with(instruction.operands[0])  # The result would have no twin.
+        elif instruction.callee.startswith(avx512.PREFIX):
+            avx512.lower(b, instruction)
         elif instruction.is_call and not instruction.callee:
             assembly.lower(b, instruction)
         if instruction.opcode in ("or", "xor", "add") and instruction.type is I64:

@@ -42,6 +42,16 @@ fn main() {
         println!("the total is {total:.3}");
         total
     });
+    check("log", |x| {
+        let (mut sum, mut log) = (0.0, String::new());
+        let mut steps: Vec<Box<dyn FnMut(f64) + '_>> = vec![Box::new(|v| sum += v * v)];
+        for &v in x {
+            steps.iter_mut().for_each(|step| step(v));
+            log += &format!("{v:.3}\n");
+        }
+        drop(steps);
+        sum * log.lines().count() as f64
+    });
     check("shapes", |x| {
         let shapes: Vec<Box<dyn Shape>> = vec![Box::new(Square(x[0])), Box::new(Oblong(x[1], x[2]))];
         shapes.iter().map(|shape| shape.area()).sum()

@@ -213,6 +213,33 @@ def x86():
     return found
 
 
+def avx512():
+    ps = ("__m512", "float", 16, {"P": "_mm512", "T": "ps"})
+    pd = ("__m512d", "double", 8, {"P": "_mm512", "T": "pd"})
+    narrow = ("__m128d", "double", 2, {"P": "_mm", "T": "pd"})
+    masked = [
+        "a * P_mask_roundscale_T(c, 0x5A, b, 1)",
+        "a * P_mask_getexp_T(c, 0x5A, b + 0.013f)",
+        "P_mask_getmant_T(c, 0x5A, b + 0.013f, 2, 1)",
+        "P_mask_scalef_T(c, 0x5A, a, b)",
+        "P_mask_reduce_T(c, 0x5A, b, 1)",
+        "c = P_mask_rcp14_T(b, 0x5A, a); for (int k = 0; k < 2; k++) c *= 2 - a * c; c",
+        "a *= a; c = P_maskz_rsqrt14_T(0x5A, a); c *= 1.5f - a * c * c / 2; c * (3 - a * c * c)",
+        "P_permutex2var_T(a, (a > b) & 11, c)",
+    ]
+    rounded = [
+        *(f"P_mask_{name}_round_T(c, 0x5A, a, b, 9)" for name in ("add", "sub", "mul", "div")),
+        "P_sqrt_round_T(a * a, 9) + P_max_round_T(a, b, 8)",
+        "P_fmadd_round_T(a, b, c, 9) + P_fmaddsub_T(b, c, a)",
+    ]
+    scattered = (
+        "P_mask_i32scatter_T(p, 0x5A, _mm256_set_epi32(1, 0, 3, 3, 2, 7, 4, 5), a * b, 8); P_loadu_T(p)"
+    )
+    converted = "_mm512_mask_cvtpd_ps(IN(__m256, 8), 0x5A, IN(__m512d, 0))"
+    found = simd(masked, [ps, pd, narrow]) + simd(rounded, [ps, pd]) + simd([scattered], [pd])
+    return found + simd([converted], [("__m256", "float", 8, {})])
+
+
 def neon():
     types = [("float32x4_t", "float", 4, {"T": "f32"}), ("float64x2_t", "double", 2, {"T": "f64"})]
     binary = ("max", "min", "maxnm", "minnm", "padd", "pmax", "pminnm", "abd", "mulx", "recps", "rsqrts")
@@ -333,6 +360,12 @@ def test_x86(tmp_path):
     if not (ON_X86 and "avx2" in Path("/proc/cpuinfo").read_text()):
         pytest.skip("needs AVX2")
     check(x86(), tmp_path, "-mavx2", "-mfma", header="#include <immintrin.h>")
+
+
+def test_avx512(tmp_path):
+    if not (ON_X86 and "avx512vl" in Path("/proc/cpuinfo").read_text()):
+        pytest.skip("needs AVX-512")
+    check(avx512(), tmp_path, "-march=x86-64-v4", header="#include <immintrin.h>")
 
 
 @pytest.mark.skipif(not (AARCH64 and QEMU), reason="needs qemu-user and an AArch64 C library")

@@ -1,4 +1,4 @@
-"""The SSE and AVX intrinsics that treat lanes differently, in portable instructions."""
+"""The SSE, AVX and AVX-512 intrinsics that treat lanes differently, in portable instructions."""
 
 from enzympy.ir import types
 from enzympy.ir.builder import Builder
@@ -44,11 +44,15 @@ def _horizontal(b: Builder, original: Original, first: Value, second: Value) -> 
     return b.pack(first.type, list(map(combine, lanes[::2], lanes[1::2])))
 
 
+def alternately_negated(b: Builder, term: Value) -> Value:
+    count = term.type.size // term.type.scalar.size
+    return b.shuffle((-Term(b, term)).value, term, [n + n % 2 * count for n in range(count)])
+
+
 def _alternate(b: Builder, original: Original, *operands: Value) -> Value:
     """Subtracts the last operand in even lanes, and adds it in odd ones."""
     *factors, term = operands
-    count = term.type.size // term.type.scalar.size
-    signed = b.shuffle((-Term(b, term)).value, term, [n + n % 2 * count for n in range(count)])
+    signed = alternately_negated(b, term)
     return b.intrinsic("fma", *factors, signed) if factors[1:] else b.add(factors[0], signed)
 
 
@@ -103,6 +107,12 @@ def _permute(b: Builder, original: Original, source: Value, indices: Value) -> V
     return b.pack(source.type, picked)
 
 
+def _permute_two(b: Builder, original: Original, first: Value, indices: Value, second: Value) -> Value:
+    count = 2 * first.type.size // first.type.scalar.size
+    both, lanes = b.shuffle(first, second, range(count)), _lanes(b, b.binary("and", indices, count - 1))
+    return b.pack(first.type, [b.emit("extractelement", first.type.scalar, both, lane) for lane in lanes])
+
+
 def _load(b: Builder, original: Original, address: Value) -> Value:
     return b.load(original.declaration.result, address, 1)
 
@@ -130,6 +140,14 @@ def _gather(
     return b.pack(kept.type, lanes + [zero(kept.type.scalar)] * (len(_lanes(b, kept)) - len(lanes)))
 
 
+def _scatter(
+    b: Builder, original: Original, base: Value, mask: Value, indices: Value, vector: Value, scale: Value
+) -> None:
+    for n, (lane, index) in enumerate(zip(_lanes(b, vector), _lanes(b, indices), strict=False)):
+        with b.when(b.extract(mask, n)):
+            b.store(lane, b.index(base, b.mul(b.resize(index, I64, signed=True), b.resize(scale, I64))), 1)
+
+
 _INSTRUCTIONS: dict[str, Model] = {
     r"h(add|sub)\.p[sd]": _horizontal,
     r"addsub\.p[sd]|(?<=fma\.)vfmaddsub\.p[sd]": _alternate,
@@ -141,9 +159,11 @@ _INSTRUCTIONS: dict[str, Model] = {
     r"cvt\.?pd2\.?ps": _narrow,
     r"blendv\.?p[sd]": _blend,
     r"vpermilvar\.p[sd]|permps|permd|permvar\.[sd][fi]": _permute,
+    r"vpermi2var\.(p[sd]|[dq])": _permute_two,
     r"ldu\.dq": _load,
     r"maskload\.\w+": _masked_load,
     r"maskstore\.\w+": _masked_store,
-    r"gather\.[dq]\.\w+|mask\.gather\.[dq]p[sd]": _gather,
+    r"gather\.[dq]\.\w+|mask\.gather(\.[dq]p[sd]|3[sd]iv\d\.[sd]f)": _gather,
+    r"mask\.scatter(\.[dq]p[sd]|[sd]iv\d\.[sd]f)": _scatter,
 }
-MODELS = {rf"llvm\.x86\.\w+\.({name})(\.256|\.512)?": model for name, model in _INSTRUCTIONS.items()}
+MODELS = {rf"llvm\.x86\.\w+\.({name})(\.128|\.256|\.512)?": model for name, model in _INSTRUCTIONS.items()}
