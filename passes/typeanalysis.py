@@ -90,8 +90,9 @@ class Types:
 
     def only_float_near(self, access: Instruction) -> FloatType | None:
         """The float type in the region that an access goes to, if there is just one."""
-        found = kinds.float_types(self._flow[resolve(self.places[access])[0]])
-        return found[0] if len(found) == 1 else None
+        known = self._flow[resolve(self.places[access])[0]]
+        found = kinds.float_types(known)
+        return found[0] if len(found) == 1 and not kinds.wrapped(known, 1) & kinds.SWAPPED else None
 
     def lanes(self, value: Value, offset: int = 0, type_: Type | None = None) -> tuple[Lane, ...]:
         """Of a value, or of the member of type `type_` at `offset`."""
@@ -207,6 +208,11 @@ class Types:
         elif instruction in self.layout.address_arithmetic:
             for value in (instruction, *self.layout.address_arithmetic[instruction]):
                 self._show(value, _fill(types.PTR, value.type.size))
+        elif instruction.callee.startswith("llvm.bswap"):
+            swap = partial(kinds.swapped, instruction.type.scalar.size, instruction.type.size)
+            if operands[0] not in self._pinned and not isinstance(operands[0], Constant):
+                self._flow.connect(instruction, operands[0], swap)
+            self._flow.connect(operands[0], instruction, swap)
         elif (pieces := moves.pieces(instruction)) is not None:
             for piece in pieces:
                 self._link(operands[piece.operand], instruction, piece.source, piece.target, piece.size)

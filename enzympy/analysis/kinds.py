@@ -10,6 +10,8 @@ BYTE = 16
 
 INTEGER, POINTER_BYTE, FLOAT_BYTE, POINTER_START = 1, 2, 4, 8
 FLOAT_START = {type_: 16 << index for index, type_ in enumerate(FLOATS)}
+SWAPPED = 16 << len(FLOATS)
+"""A byte of a float in the other byte order. Its derivative can be moved, but not added."""
 
 
 class Lane(NamedTuple):
@@ -45,6 +47,17 @@ def part(kinds: int, offset: int, size: int) -> int:
 
 def moved(source: int, target: int, size: int, kinds: int) -> int:
     return part(kinds, source, size) << BYTE * target
+
+
+def swapped(width: int, size: int, kinds: int) -> int:
+    """With the order reversed within each `width` bytes."""
+    starts, result = sum(FLOAT_START.values()), 0
+    for offset in range(0, size, width):
+        mark = SWAPPED if wrapped(part(kinds, offset, width), 1) & starts else 0
+        for byte in range(width):
+            flags = part(kinds, offset + byte, 1) & ~(starts | SWAPPED) | mark
+            result |= flags << BYTE * (offset + width - 1 - byte)
+    return result
 
 
 def wrapped(kinds: int, period: int) -> int:
@@ -91,6 +104,10 @@ def lanes(kinds: int, size: int, preferred: Type | None = None) -> tuple[Lane, .
                 if (w <= room and not offset % w and part(kinds, offset, w) == every_byte(flags, w)) or w == 1
             )
         seen = wrapped(part(kinds, offset, width), 1)
+        if seen & SWAPPED:
+            found += [Lane(offset + byte, 1, None, True, bool(seen & POINTER_BYTE)) for byte in range(width)]
+            offset += width
+            continue
         may_be_float = bool(seen & FLOAT_BYTE) or not seen
         may_be_pointer = bool(seen & POINTER_BYTE) or (not seen and width == 8)
         inside = [type_ for type_, flag in FLOAT_START.items() if seen & flag and not width % type_.size]

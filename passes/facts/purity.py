@@ -6,7 +6,7 @@ from enzympy.rules.jacobian import SCALE
 
 _EFFECTFUL = frozenset({"store", "invoke", "atomicrmw", "cmpxchg", "landingpad"})
 _INTEGER_INTRINSICS = tuple(
-    f"llvm.{name}." for name in ("smax", "smin", "umax", "umin", "abs", "fshl", "fshr")
+    f"llvm.{name}." for name in ("smax", "smin", "umax", "umin", "abs", "fshl", "fshr", "bswap")
 )
 
 

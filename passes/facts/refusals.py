@@ -48,7 +48,7 @@ def _check(activities: Activities, instruction: Instruction) -> None:
         raise Refusal(
             "`setjmp` cannot be reversed", at=instruction, hint="return a status, or throw an exception"
         )
-    if program.role(instruction) is Role.UNKNOWN:
+    if program.role(instruction) is Role.UNKNOWN and not instruction.callee.startswith("llvm.bswap"):
         if not activities.threads.covers(instruction) and (reason := _why_active(activities, instruction)):
             _refuse_call(activities, instruction, reason)
     elif routine := program.routines.get(instruction):

@@ -40,6 +40,14 @@ double clamped(const double *x, int n) {
   return sin(real(b < limit ? b : limit)) * x[1] + x[0];
 }
 
+double other_byte_order(const double *x, int n) {
+  static uint64_t wire[8];
+  double sum = 0;
+  for (int i = 0; i < n; i++) wire[i] = __builtin_bswap64(bits(x[i] * x[0]));
+  for (int i = 0; i < n; i++) sum += sin(real(__builtin_bswap64(wire[i])));
+  return sum;
+}
+
 // The argument reductions of musl and fdlibm work on the high word alone.
 static int32_t high(double v) { return bits(v) >> 32; }
 static double with_high(double v, uint32_t word) { return real((uint64_t)word << 32 | (uint32_t)bits(v)); }
@@ -74,5 +82,5 @@ int main(void) {
          CHECK(musl_log, 0.3, 1.3) | CHECK(fdlibm_log, 5.1) | CHECK(fdlibm_log, 0.23) |
          CHECK(fdlibm_scaling, -0.3, 0.9) | CHECK(fdlibm_scaling, 7.3, -0.9) |
          CHECK(new_exponents, 0.3, 5.9) | CHECK(clamped, -0.3, 0.9) | CHECK(clamped, 0.3, 0.9) |
-         CHECK(clamped, 1.3, 0.9);
+         CHECK(clamped, 1.3, 0.9) | CHECK(other_byte_order, 0.3, 0.9, -0.4);
 }
