@@ -95,7 +95,7 @@ def _split(b: Builder, operation: Instruction, joined: dict[Value, dict[int, Val
     for user in list(operation.users):
         if (read := _only_half_read(user)) is not None:
             user.replace_operand(operation, placed[read])
-    whole = b.binary("or", *placed.values())
+    whole = b.binary("or", placed[_LOW], placed[_HIGH])
     joined[whole] = halves
     operation.replace_with(whole)
     operation.erase()
