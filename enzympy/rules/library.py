@@ -98,7 +98,7 @@ _TABLE: dict[str, Effects] = {
     r"|_ZNSt3__1\d+(__hash_memory|__libcpp_verbose_abort|chrono.*now).*"
     r"|_ZNSt6chrono.*now.*"
     r"|_R.*3std(3sys12thread_local11destructors.*8register|6thread5local18panic_access_error)"
-    r"|(_ZN|_R.*_)4core5slice6memchr.*"
+    r"|(_ZN|_R.*_)4core5slice(6memchr|Sh(9ends_with|11starts_with|8contains)).*"
     r"|.*__rust_no_alloc_shim.*|f90io.*"
     r"|_FortranA(io(Output|EndIo|Set|Enable|Check)|Stop|Pause|ReportFatal|Abort|Exit|CpuTime|SystemClock).*"
     r"|_FortranA(IsContiguous\w*|Size(Dim)?|LboundDim|All|Any|Count|Parity"

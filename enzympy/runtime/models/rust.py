@@ -91,6 +91,13 @@ def _grow(
     return b.pack(result, [number(I64, _OK), number(I64, 0)]) if result.size else None
 
 
+def _reserve_bytes(b: Builder, original: Original, vector: Value, more: Value) -> None:
+    """A `Vec<u8>`, as in a `String`, is a buffer and then its length."""
+    length, one = b.load(I64, b.index(vector, 16)), number(I64, 1)
+    with b.when(b.compare("ugt", more, b.sub(b.load(I64, vector), length))):
+        _grow(b, original, vector, length, more, one, one)
+
+
 def _deallocate(b: Builder, original: Original, buffer: Value, align: Value, size: Value) -> None:
     _Buffers(b, original, align, size).free(buffer)
 
@@ -102,4 +109,5 @@ MODELS: dict[str, Model] = {
     _BUFFER + "11finish_grow.*": _resize,
     _BUFFER + "(14grow_amortized|pE7reserve21do_reserve_and_handle).*": _grow,
     _BUFFER + "10deallocate.*": _deallocate,
+    r"_R.*5alloc3vec\w{2,8}3VechE7reserve.*": _reserve_bytes,
 }
