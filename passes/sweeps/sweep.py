@@ -184,13 +184,14 @@ class Sweep(TwinSweep):
 
     def refuse_if_nonzero(self, b: Builder, operation: Instruction, derivative: Value) -> None:
         """For integer arithmetic on bytes that are floats on some paths only."""
+        may_be_twin = any(self.types.has(each, kinds.POINTER_BYTE) for each in operation.operands)
         for direction in self.width.split(b, derivative) if derivative.type.size >= 4 else ():
             where = self.program.position(operation)
             message = (
                 f"{where}: `{operation.opcode}` on part of a float has no derivative; use float arithmetic"
             )
             carries = pieces.is_significant(b, b.bits(direction))
-            if direction.type.size == 8:  # A tangent that was loaded from mixed bytes may be a twin.
+            if direction.type.size == 8 and may_be_twin:
                 carries = b.select(looks_like_pointer(b, direction), 0, carries)
             helpers.fail_if(b, carries, message)
 
