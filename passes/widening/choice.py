@@ -100,7 +100,7 @@ class Widener:
             and costs.trips(loop) >= FEWEST_LANES
             and all(self._is_plain(each, loop) for each in body)
             and any(self.program.role(each) is Role.MATH for each in body)
-            and any(map(self.survey.is_active, body))
+            and {each.type.is_float for each in body if self.survey.is_active(each)} == {True}
         )
 
     def _is_plain(self, each: Instruction, loop: Loop) -> bool:
