@@ -24,7 +24,9 @@ def footprint(pointers: PointsTo, access: Instruction) -> Footprint:
 def may_overlap(pointers: PointsTo, first: Footprint, second: Footprint) -> bool:
     if not pointers.may_overlap(first.objects) & second.objects:
         return False
-    if first.type and second.type and first.type is not second.type:
-        return False
+    differ = first.type and second.type and first.type is not second.type
+    if not first.cells or not second.cells:
+        return not differ
+    # One cell may hold different types in turn, as an arena does.
     ours = not (first.objects | second.objects) & pointers.visible
-    return not (ours and first.cells and second.cells and first.cells.isdisjoint(second.cells))
+    return not ((differ or ours) and first.cells.isdisjoint(second.cells))
