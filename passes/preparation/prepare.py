@@ -23,6 +23,7 @@ FITTED = ".copy"
 INLINE_THRESHOLD, INLINE_ALLOWANCE = 750, 6000
 """For any call, and for all calls of one function together. An instruction costs 5."""
 _THRESHOLD = '"function-inline-threshold"="{}"'
+_FLOATS = re.compile(r" (double|float)\b")
 
 
 class WorkingCopy:
@@ -65,12 +66,16 @@ class WorkingCopy:
             self.module = Module(rename_symbols(text, renames))
 
     def _favour_rare_callees(self) -> None:
-        """A long function with few calls is inlined too, so that the loop around it can be rearranged."""
+        """A long function with few calls is inlined too, so that the loop around it can be rearranged.
+
+        One without floats is left to LLVM's own limit, or destructors would grow without end.
+        """
         symbols, usual = self.module.symbols, _THRESHOLD.format(INLINE_THRESHOLD)
         mentions = Counter(re.findall(r'@"?([^\s"(]+)"?\(', "".join(symbols.values())))
         for name, text in symbols.items():
             share = INLINE_ALLOWANCE // max(mentions[name] - 1, 1)
-            symbols[name] = text.replace(usual, _THRESHOLD.format(max(share, INLINE_THRESHOLD)), 1)
+            own = _THRESHOLD.format(max(share, INLINE_THRESHOLD)) if _FLOATS.search(text) else ""
+            symbols[name] = text.replace(usual, own, 1)
 
     def _add_root(self, name: str) -> None:
         """A function that nothing calls, so that it is free to keep its stack until the reverse sweep."""
@@ -140,7 +145,11 @@ class WorkingCopy:
                     work.symbols.setdefault(name, attributes.declaration(user, name))
                     self._substituted.add(models.define_model(work, user, user.declaration(name)))
                 work.symbols[holder] = work.symbols[holder].replace(f"@{name}(", f"@model.{name}(")
-            elif " alias " in user.symbols.get(name, "")[:400] and not user.is_function(name):
+            elif (
+                name != holder
+                and " alias " in user.symbols.get(name, "")[:400]
+                and not user.is_function(name)
+            ):
                 alias = user.variable(name)
                 if alias.kind == "alias" and isinstance(alias.initializer, Symbol):
                     work.symbols[holder] = rename_symbols(
