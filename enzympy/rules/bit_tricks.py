@@ -45,8 +45,13 @@ def source(operand: Value, lane: FloatType, is_active: Callable[[Value], bool]) 
     return [operand]
 
 
-def partial(b: Builder, trick: Instruction, index: int, chain: list[Value], lane: FloatType) -> Term:
-    """With respect to the last of `chain`, which is the `source` of an operand."""
+def partial(
+    b: Builder, trick: Instruction, index: int, chain: list[Value], lane: FloatType, scrambles: bool
+) -> Term:
+    """With respect to the last of `chain`, which is the `source` of an operand.
+
+    If it `scrambles`, an `or` of two mantissas is NaN, as an `xor` always is.
+    """
     view = float_view(trick.type, lane)
 
     def bits(value: Value) -> Term:
@@ -66,7 +71,7 @@ def partial(b: Builder, trick: Instruction, index: int, chain: list[Value], lane
             return ratio.where((other & 1 << lane.mantissa_bits - 1).equals(0), 0)
         leading_half = (1 << lane.mantissa_bits) - (1 << lane.mantissa_bits // 2)
         plain = (other & leading_half).equals(0)
-        if step.opcode == "or":
+        if step.opcode == "or" and not (step is trick and scrambles):
             return ratio.where(~plain, 0)
         # An operand with no mantissa is only the other's mask. Two mantissas scramble each other.
         is_mask = (bits(step.operands[index]) & leading_half).equals(0)

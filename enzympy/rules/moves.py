@@ -5,7 +5,7 @@ from typing import NamedTuple
 from enzympy.ir.builder import Builder
 from enzympy.ir.constants import elements_of, integer_of, zero
 from enzympy.ir.types import DOUBLE, FLOAT, IntType, VectorType
-from enzympy.ir.values import Constant, Instruction, Value
+from enzympy.ir.values import Compound, Constant, Instruction, Value
 from enzympy.runtime.pieces import MERGE
 
 
@@ -65,7 +65,10 @@ def _integer_pieces(move: Instruction) -> list[Piece] | None:
     opcode, source, width = move.opcode, move.operands[0].type.scalar, move.type.scalar.size
     if not isinstance(source, IntType) or source.bits % 8 or int(move.type.scalar.text[1:]) % 8:
         return None
-    amount = integer_of(move.operands[-2 if move.is_call else -1])
+    last = move.operands[-2 if move.is_call else -1]
+    if opcode in ("shl", "lshr") and isinstance(last, Compound):
+        return _shifted_lanes(move, [integer_of(each) for each in last.elements])
+    amount = integer_of(last)
     shift = amount // 8 if amount is not None and amount % 8 == 0 else None
     if opcode in ("trunc", "zext"):
         within = [Piece(0, 0, 0, min(width, source.size))]
@@ -93,6 +96,16 @@ def _integer_pieces(move: Instruction) -> list[Piece] | None:
     ]
 
 
+def _shifted_lanes(shift: Instruction, amounts: list[int | None]) -> list[Piece] | None:
+    width, found = shift.type.scalar.size, []
+    for lane, amount in enumerate(amounts):
+        if amount is None or amount % 8:
+            return None
+        ends = (lane * width, lane * width + amount // 8)
+        found.append(Piece(0, *(ends if shift.opcode == "shl" else ends[::-1]), width - amount // 8))
+    return found
+
+
 def _keeps_whole_bytes(mask: Instruction, bits: int) -> bool:
     """Whether an `and` takes a value apart. One that feeds a float rounds it instead."""
     width = mask.type.scalar.size
@@ -102,24 +115,29 @@ def _keeps_whole_bytes(mask: Instruction, bits: int) -> bool:
     )
 
 
-def _nonzero_bytes(value: Value, depth: int = 0) -> int:
-    """A bit for each byte of a lane that may be other than zero."""
+def _nonzero_bytes(value: Value, lane: int | None = None, depth: int = 0) -> int:
+    """A bit for each byte that may be other than zero, in one lane or in any."""
     width = value.type.scalar.size
     every = (1 << width) - 1
-    if (known := integer_of(value)) is not None:
-        return sum(1 << byte for byte in range(width) if known >> 8 * byte & 255)
+
+    def known(each: Value) -> int | None:
+        return integer_of(each.elements[lane] if isinstance(each, Compound) and lane is not None else each)
+
+    if (number := known(value)) is not None:
+        return sum(1 << byte for byte in range(width) if number >> 8 * byte & 255)
     if not isinstance(value, Instruction) or depth > 16:
         return every
-    if value.opcode == "zext":
-        return _nonzero_bytes(value.operands[0], depth + 1)
-    if value.opcode == "and" and integer_of(value.operands[1]) == _MANTISSAS.get(width, 0):
+    opcode, operands = value.opcode, value.operands
+    if opcode in ("zext", "extractelement"):
+        return _nonzero_bytes(operands[0], lane if opcode == "zext" else integer_of(operands[1]), depth + 1)
+    if opcode == "and" and known(operands[1]) == _MANTISSAS.get(width, 0):
         return every  # What is joined to it is an exponent, and not the bytes of another value.
-    if value.opcode in ("and", "or"):
-        left, right = (_nonzero_bytes(operand, depth + 1) for operand in value.operands)
-        return left & right if value.opcode == "and" else left | right
-    if value.opcode in ("shl", "lshr") and (amount := integer_of(value.operands[1])) and amount % 8 == 0:
-        inner = _nonzero_bytes(value.operands[0], depth + 1)
-        return inner << amount // 8 & every if value.opcode == "shl" else inner >> amount // 8
+    if opcode in ("and", "or"):
+        left, right = (_nonzero_bytes(operand, lane, depth + 1) for operand in operands)
+        return left & right if opcode == "and" else left | right
+    if opcode in ("shl", "lshr") and (amount := known(operands[1])) is not None and amount % 8 == 0:
+        inner = _nonzero_bytes(operands[0], lane, depth + 1)
+        return inner << amount // 8 & every if opcode == "shl" else inner >> amount // 8
     return every
 
 

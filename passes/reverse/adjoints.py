@@ -8,8 +8,11 @@ Reverse code refers to forward values as if they were still there, and has no co
     %x = load double, ptr %p   =>    store (load %p') + %dx, %p'
 """
 
+from collections import Counter, defaultdict
 from collections.abc import Callable
+from functools import reduce
 from itertools import product
+from operator import or_
 
 from enzympy.analysis.cfg import Loop
 from enzympy.analysis.flow import members
@@ -191,7 +194,7 @@ class ReverseSweep:
         for entry in entries:
             self.accumulate(entry.operand, self.forward.carry(self.b, instruction, entry, view, adjoint))
 
-    def _move(self, move: Instruction, index: int, adjoint: Value, covered: int) -> None:
+    def _move(self, move: Instruction, index: int, adjoint: Value, covered: list[int]) -> None:
         b, width = self.b, self.width
         if move.opcode == "shufflevector" and self._spreads_a_float(move):
             terms = [width.each(b, lambda each: moves.unsplat(b, move, each), adjoint)] * (index == 0)
@@ -205,8 +208,8 @@ class ReverseSweep:
             terms = [adjoint]
         else:
             terms = [width.each(b, lambda each: moves.transpose(b, move, index, each), adjoint)]
-        for term in terms:
-            self.adjoints.add(move.operands[index], term, covered)
+        for term, own in zip(terms, covered if len(terms) > 1 else [reduce(or_, covered, 0)], strict=False):
+            self.adjoints.add(move.operands[index], term, own)
 
     def _spreads_a_float(self, shuffle: Instruction) -> bool:
         own = uniform_float(self.derivation.types.lanes(shuffle)) is shuffle.type.scalar
@@ -299,10 +302,11 @@ class ReverseSweep:
             self.accumulate(argument, b.extract(adjoints, index))
 
 
-def _covered(moved: list[moves.Piece], operand: int, of_result: int) -> int:
-    """The bytes of an operand that these bytes of the result come from."""
-    covered = 0
+def _covered(moved: list[moves.Piece], operand: int, of_result: int) -> list[int]:
+    """The bytes of an operand that these bytes of the result come from, for each time that they are read."""
+    turns, reads = defaultdict[int, int](int), Counter[int]()
     for index, source, target, size in moved:
         if index == operand:
-            covered |= (of_result >> target & (1 << size) - 1) << source
-    return covered
+            turns[reads[source]] |= (of_result >> target & (1 << size) - 1) << source
+            reads[source] += 1
+    return list(turns.values())

@@ -144,7 +144,14 @@ class Sweep(TwinSweep):
         for index, operand in enumerate(instruction.operands):
             if is_active(operand):
                 chain = bit_tricks.source(operand, scalar, is_active)
-                entries.append(Entry(chain[-1], bit_tricks.partial(b, instruction, index, chain, scalar)))
+                entries.append(
+                    Entry(
+                        chain[-1],
+                        bit_tricks.partial(
+                            b, instruction, index, chain, scalar, self._scrambles(instruction)
+                        ),
+                    )
+                )
         return Jacobian(entries, bit_tricks.float_view(instruction.type, scalar))
 
     def carry(self, b: Builder, at: Instruction, entry: Entry, view: Type | None, derivative: Value) -> Value:
@@ -161,10 +168,14 @@ class Sweep(TwinSweep):
         if at.block not in self._vector_blocks and not self.derivation.request.differentiable:
             self.derivation.masks.update(arithmetic.masks)
         arithmetic.masks.clear()
-        if at.opcode == "xor":  # Its partial is NaN where it scrambles a mantissa.
+        if view and self._scrambles(at):  # Its partial is NaN where it scrambles a mantissa.
             scrambled = self.width.each(b, lambda each: b.select(b.compare("uno", each, 0), each, 0), term)
             self.refuse_if_nonzero(b, at, scrambled)
         return self.width.each(b, lambda each: b.reinterpret(each, type_), term) if view else term
+
+    def _scrambles(self, trick: Instruction) -> bool:
+        both = all(map(self.activities.is_active, trick.operands))
+        return trick.opcode == "xor" or (trick.opcode == "or" and both)
 
     def _needs_mask(self, at: Instruction, entry: Entry) -> bool:
         if self.derivation.is_forward:
