@@ -22,17 +22,17 @@ def version_loops(derivation: Derivation, function: Function) -> None:
         return
     cfg = Cfg(function)
     outer = {loop.parent for loop in cfg.loops}
-    for loop in (loop for loop in cfg.loops if loop not in outer and len(cfg.entering(loop)) == 1):
+    loops = (loop for loop in cfg.loops if loop not in outer and len(cfg.entering(loop)) == 1)
+    # All come first, since the copy of a loop is another way into what follows it.
+    preheaders = {loop: edit.split_edge(*cfg.entering(loop), loop.header) for loop in loops}
+    for loop, preheader in preheaders.items():
         guarded = [each for block in loop.blocks for each in block if each in derivation.guards]
         guarded = [each for each in guarded if _is_fixed(each.operands[0], loop)]
         body = [each for block in loop.blocks for each in block]
         masks = [each for each in body if each in derivation.masks and _is_fixed(each.operands[2], loop)]
         if not guarded and (not masks or len(body) > LARGEST):
             continue
-        # An earlier loop's copy may have changed the way in.
-        (entering,) = (b for b in function.blocks if loop.header in b.successors and b not in loop.blocks)
-        b = Builder(derivation.module, edit.split_edge(entering, loop.header))
-        b.at(b.block.terminator)
+        b = Builder(derivation.module, preheader, preheader.terminator)
         tests = list(dict.fromkeys(each.operands[0] for each in guarded))
         factors = {each.operands[2]: b.emit("freeze", each.type, each.operands[2]) for each in masks}
         for factor in factors.values():

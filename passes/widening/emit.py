@@ -185,7 +185,7 @@ class Emitter:
         if not is_free and guard in self.schedule.varying:
             return None  # It may set errno.
         call = calls.widen(self.b, step, [self.lanes.vector(each) for each in step.arguments], is_free)
-        call.suffix = f" {PURE}" if is_free else ""
+        call.suffix = f" {PURE}" if is_free else " nounwind"
         return call
 
     def _hand_on(self, phi: Instruction) -> None:
