@@ -24,7 +24,7 @@ def version_loops(derivation: Derivation, function: Function) -> None:
     outer = {loop.parent for loop in cfg.loops}
     loops = (loop for loop in cfg.loops if loop not in outer and len(cfg.entering(loop)) == 1)
     # All come first, since the copy of a loop is another way into what follows it.
-    preheaders = {loop: edit.split_edge(*cfg.entering(loop), loop.header) for loop in loops}
+    preheaders = {loop: edit.split_edge(cfg.entering(loop)[0], loop.header) for loop in loops}
     for loop, preheader in preheaders.items():
         guarded = [each for block in loop.blocks for each in block if each in derivation.guards]
         guarded = [each for each in guarded if _is_fixed(each.operands[0], loop)]
