@@ -16,6 +16,7 @@ from enzympy.ir.builder import Builder
 from enzympy.ir.constants import integer_of, number, zero
 from enzympy.ir.types import I8, I64, PTR
 from enzympy.ir.values import Constant, Instruction, Value
+from enzympy.passes.calls.results import sret_type
 from enzympy.passes.facts.layout import Layout, known_multiple
 from enzympy.passes.preparation import structure
 from enzympy.passes.typeanalysis import Types
@@ -60,6 +61,8 @@ class _Expansion:
             for string in _strings(self.call):
                 self.target = string
                 self._step(zero(I64), [Lane(0, PTR.size, None, True, True)], kinds.declared(PTR))
+        elif effects.role is Role.INERT and (result := sret_type(self.b, self.call.argument_attributes(0))):
+            self._range(number(I64, result.size))  # What was there before leaves nothing in the shadow.
 
     def _places(self) -> list[Place]:
         return [self.analysis.layout.place(address) for address in (self.target, self.source) if address]

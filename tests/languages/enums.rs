@@ -20,6 +20,14 @@ fn root(x: f64) -> Result<f64, String> {
     if x >= 0.0 { Ok(x.sqrt()) } else { Err(format!("{x} is negative")) }
 }
 
+// The library writes an error where the float of an earlier result was.
+fn checked(tree: &Tree) -> Result<f64, String> {
+    match tree {
+        Tree::Power(base, n) => root(checked(base)?.powi(*n)),
+        other => Ok(value(other)),
+    }
+}
+
 trait Shape {
     fn area(&self) -> f64;
 }
@@ -41,6 +49,10 @@ fn main() {
         let total = x.iter().map(|&x| root(x).unwrap_or_else(|why| x * why.len().min(3) as f64)).sum();
         println!("the total is {total:.3}");
         total
+    });
+    check("errors", |x| {
+        let trees: Vec<Tree> = x.iter().map(|&x| Tree::Power(Box::new(Tree::Number(x)), 3)).collect();
+        trees.iter().zip(x).map(|(tree, x)| checked(tree).unwrap_or_else(|why| x * why.len().min(3) as f64)).sum()
     });
     check("log", |x| {
         let (mut sum, mut log) = (0.0, String::new());
