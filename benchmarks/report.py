@@ -54,7 +54,7 @@ def plot(ratios: list[tuple[Program, float | None]], path: Path) -> None:
 
     known = {program.name: [r for p, r in ratios if p is program and r] for program, ratio in ratios if ratio}
     names = sorted(known, key=lambda name: geometric_mean(known[name]))
-    figure = Figure(figsize=(9, 3.6), layout="constrained")
+    figure = Figure(figsize=(13, 4), layout="constrained")
     axes = figure.subplots()
     for size, index, marker in zip(SIZES, (0, -1), "ox", strict=True):
         axes.plot(names, [known[name][index] for name in names], marker, label=size)

@@ -119,7 +119,8 @@ class WorkingCopy:
                 if work.has_body(name) or not work.is_function(name):
                     pending.append(name)
         for name in references("\n".join(body for body in work.metadata.values() if "@" in body)):
-            work.symbols.setdefault(name, attributes.declaration(user, name, keep_constants=False))
+            if name not in work.symbols:
+                work.symbols[name] = attributes.declaration(user, name, keep_constants=False)
         if units := [node for node, body in work.metadata.items() if "!DICompileUnit" in body]:
             work.named_metadata["!llvm.dbg.cu"] = "!{" + ", ".join(units) + "}"
         self._hide_helpers()

@@ -17,7 +17,7 @@ needs_clang = pytest.mark.skipif(NEWEST is None, reason="needs clang")
 
 @needs_clang
 @pytest.mark.parametrize("level", "02")
-@pytest.mark.parametrize("seed", [*range(20), 900149, 900451])
+@pytest.mark.parametrize("seed", [*range(20), 900149, 900451, 1001385])
 def test_random_program(seed, level):
     failure = Trial(level).failure(generate(seed))
     assert failure is None, f"{failure.output}\nTry: fuzz.py --count 1 --seed {seed} --opt {level} --shrink"
