@@ -18,6 +18,9 @@ _CANONICAL = {
     "inline-cost-full": ("true", "false"),  # Or LLVM gives up before it reads a function's own threshold.
 }
 """Options that can only be set for the whole process: before differentiation, and otherwise."""
+KEEPS_LOADS = '"enzympy-keeps-loads"'
+"""Marks code that is so free of aliases that LLVM would hand loaded values from one iteration to the next.
+Those would have to go on the tape, where a load can be repeated."""
 _SIMPLIFY = "function simplification"
 
 # `opt`'s name for a pass, and llvmlite's. llvmlite lacks some; a pass or a pipeline that includes
@@ -97,12 +100,13 @@ def canonicalize(text: str) -> str:
     text = text.replace('.vectorize.enable", i1 true', '.vectorize.asked", i1 true')
     # -fno-unroll-loops is meant to spare us long unrolled loops, and not the short ones.
     text = text.replace('.unroll.disable"', '.unroll.runtime.disable"')
-    for option, (ours, _) in _CANONICAL.items():
+    options = _CANONICAL | ({"enable-load-in-loop-pre": ("false", "true")} if KEEPS_LOADS in text else {})
+    for option, (ours, _) in options.items():
         llvm.set_option("enzympy", f"-{option}={ours}")
     try:
         return optimize(text, 2, vectorize=False)
     finally:
-        for option, (_, usual) in _CANONICAL.items():
+        for option, (_, usual) in options.items():
             llvm.set_option("enzympy", f"-{option}={usual}")
 
 

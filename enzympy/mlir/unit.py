@@ -11,6 +11,7 @@ from enzympy.ir.module import Module
 from enzympy.ir.parser import symbol
 from enzympy.ir.types import I64, PTR, VOID, Type
 from enzympy.ir.values import Function, Instruction, Parameter, Value
+from enzympy.llvm.optimize import KEEPS_LOADS
 from enzympy.mlir.arrays import Item
 from enzympy.mlir.emitter import Emitter
 from enzympy.mlir.kinds import Kind, Tensor, join_all, parts_of, split_all
@@ -116,7 +117,7 @@ class Unit:
     ) -> Iterator[Emitter]:
         """Errors will call it `name`."""
         function = Function(symbol, result, map(Parameter, parameters), linkage)
-        function.suffix = f"nounwind {self.processor}".strip()
+        function.suffix = f"nounwind {KEEPS_LOADS} {self.processor}".strip()
         function.metadata["dbg"] = self.module.node(
             f'distinct !DISubprogram(name: "{name}", linkageName: "{symbol}", file: {self._file}, '
             f"line: {self.place[0]}, unit: {self._unit}, type: !DISubroutineType(types: !{{}}), "
