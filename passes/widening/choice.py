@@ -9,7 +9,7 @@ from enzympy.analysis.cfg import Cfg, Loop
 from enzympy.analysis.induction import exit_test
 from enzympy.ir import edit
 from enzympy.ir.builder import Builder
-from enzympy.ir.types import DOUBLE, FLOAT, VOID
+from enzympy.ir.types import DOUBLE, FLOAT, VOID, VectorType
 from enzympy.ir.values import Block, Function, Instruction
 from enzympy.passes.facts.purity import is_ordered, is_pure
 from enzympy.passes.levers.strips import Strip
@@ -100,8 +100,13 @@ class Widener:
             and costs.trips(loop) >= FEWEST_LANES
             and all(self._is_plain(each, loop) for each in body)
             and any(self.program.role(each) is Role.MATH for each in body)
-            and {each.type.is_float for each in body if self.survey.is_active(each)} == {True}
+            and self._has_only_active_floats(body)
         )
+
+    def _has_only_active_floats(self, body: list[Instruction]) -> bool:
+        """Floats that travel as integers are better understood one by one."""
+        active = filter(self.survey.is_active, body)
+        return {leaf.is_float for each in active for _, _, leaf in each.type.leaves()} == {True}
 
     def _is_plain(self, each: Instruction, loop: Loop) -> bool:
         if each.opcode == "store":
@@ -140,9 +145,10 @@ class Widener:
             weights[each] = weights[each.parent] * costs.trips(each) if each.parent else 1
         once = sum(measure.of_block(block) for block in cfg.order if not cfg.loop_of[block])
         round_ = sum(measure.own(each) * weights[each] for each in cfg.loops)
+        has_vectors = any(isinstance(each.type, VectorType) for each in trial.instructions())
         for instruction in trial.instructions():
             instruction.set_operands(())
-        return once, round_
+        return once, round_ if has_vectors else float("inf")
 
     def _install(self, loop: Loop, count: int) -> None:
         old = len(self.function.blocks)

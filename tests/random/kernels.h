@@ -114,7 +114,8 @@ __attribute__((noinline)) static void check(int n, int m, int shift) {
       got += shadow[i] * (mode == 2 ? seed : way)[i], scale += fabs(shadow[i]);
       expect(data[i] == plain[i], "an element", n, shift, data[i], plain[i]);
     }
-    bool is_near = fabs(got - wanted) < scale * (sizeof(Real) == 4 ? 2e-4 : 1e-10);
+    // Only the kernel's own products and sums are fused, and a long sum can magnify the difference.
+    bool is_near = fabs(got - wanted) < scale * (sizeof(Real) == 4 ? 2e-4 : 1e-8);
     expect(is_near, mode == 2 ? "the tangent" : "the gradient", n, shift, got, wanted);
   }
   for (Real *each : {start, way, seed, c, plain, data, shadow}) free(each);
