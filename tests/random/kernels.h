@@ -114,7 +114,7 @@ __attribute__((noinline)) static void check(int n, int m, int shift) {
       got += shadow[i] * (mode == 2 ? seed : way)[i], scale += fabs(shadow[i]);
       expect(data[i] == plain[i], "an element", n, shift, data[i], plain[i]);
     }
-    // Only the kernel's own products and sums are fused, and a long sum can magnify the difference.
+    // A sum that nobody sees may be reordered, and the sine of a long one magnifies the difference.
     bool is_near = fabs(got - wanted) < scale * (sizeof(Real) == 4 ? 2e-4 : 1e-8);
     expect(is_near, mode == 2 ? "the tangent" : "the gradient", n, shift, got, wanted);
   }
