@@ -2,7 +2,8 @@
 
     energy += q / r      =>      energy += q * (1 / r)
 
-The sum is never computed, and the derivative needs the reciprocal anyway.
+The sum is never computed, and the derivative needs the reciprocal anyway. Forward mode is left alone,
+since the tangent of the reciprocal may overflow or underflow where that of the quotient does not.
 """
 
 from enzympy.ir.builder import Builder
@@ -13,7 +14,7 @@ from enzympy.passes.request import Mode
 
 def split_quotients(program: Program) -> None:
     request, body = program.request, program.root.instructions()
-    if request.returns_primal or request.mode is Mode.SPLIT or request.variant:
+    if request.returns_primal or request.mode is not Mode.REVERSE:
         return
     pending = [operand for each in body for operand in _needs(program, each)]
     needed = set[Value]()

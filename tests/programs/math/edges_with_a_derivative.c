@@ -19,7 +19,16 @@ double extreme_quotients(const double *x, int n) {
   return tiny * (1 / (tiny + exp(-400.0))) + huge * (1 / (huge + exp(400.0)));
 }
 
+static double ratio(double x, double y) { return x / y; }
+
+// The tangent of 1 / y would overflow here, and underflow there.
+static int tangents_of_extreme_ratios(void) {
+  return EXPECT(1e-200 * __enzyme_fwddiff((void *)ratio, 1e-200, 0.0, 1e-200, 1.0), -1) |
+         EXPECT(1e200 * __enzyme_fwddiff((void *)ratio, 1e200, 0.0, 1e200, 1.0), -1);
+}
+
 int main(void) {
-  return CHECK(zero_base, 0.0, 1.5) | CHECK(zero_base_active_power, 0.0, 1.5) |
+  return tangents_of_extreme_ratios() |
+         CHECK(zero_base, 0.0, 1.5) | CHECK(zero_base_active_power, 0.0, 1.5) |
          CHECK(squared_distance, 0.0, 0.0) | CHECK(ties, 0.7, 1.5) | CHECK(extreme_quotients, 0.1, 0.4);
 }
