@@ -10,7 +10,7 @@ from enzympy.ir.builder import Builder
 from enzympy.ir.constants import poison
 from enzympy.ir.values import Instruction, Value
 from enzympy.passes.facts.declared import scalar_tag
-from enzympy.passes.preparation.simplify import address_of
+from enzympy.passes.preparation.simplify import accessed, address_of
 from enzympy.passes.widening.flatten import ALWAYS
 from enzympy.passes.widening.lanes import Forms, Lanes
 from enzympy.passes.widening.schedule import Bundle
@@ -56,7 +56,7 @@ def safe(lanes: Lanes, access: Instruction, mask: Value) -> list[Value]:
 
 
 def _alignment(access: Instruction) -> int:
-    return min(access.align, access.operands[0].type.size if access.opcode == "store" else access.type.size)
+    return min(access.align, accessed(access).type.size)
 
 
 def _like(b: Builder, original: Instruction, access: Instruction) -> Instruction:
